@@ -1,0 +1,1 @@
+"""Puts every model call of an agent before an ACS Guardian."""

@@ -1,0 +1,60 @@
+"""The errors that users meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+# Frameworks pass error text to models and end users, so a refusal never says more than this.
+NEUTRAL_SENTENCE = "This action was blocked by policy."
+
+
+class ConfigError(Exception):
+    """A setting, a policy file or an installed library keeps the harness from guarding."""
+
+
+class Denied(Exception):
+    """A step was refused: by a verdict (`failure` is None), or because none could be had."""
+
+    def __init__(
+        self,
+        *,
+        method: str,
+        reasoning: str = "",
+        reason_codes: Iterable[str] = (),
+        failure: str | None = None,
+    ) -> None:
+        # Not super(): adapters mix in framework errors whose constructors want other arguments.
+        Exception.__init__(self, NEUTRAL_SENTENCE)
+        self.method = method
+        self.reasoning = reasoning
+        self.reason_codes = list(reason_codes)
+        self.failure = failure
+        self.add_note(f"acs-harness refused {method} ({failure or 'verdict'}): {reasoning}")
+
+    def __str__(self) -> str:
+        return NEUTRAL_SENTENCE
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._facts()), ()
+
+    def as_type(self, kind: type[Denied]) -> Denied:
+        """A fresh copy of this refusal, as an adapter's subclass."""
+        return kind(**self._facts())
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "reasoning": self.reasoning,
+            "reason_codes": self.reason_codes,
+            "failure": self.failure,
+        }
+
+
+class CannotApply(Exception):
+    """A modify cannot be applied in full, which makes it a deny. The text never quotes traffic."""
+
+
+class Unreadable(Exception):
+    """A request or answer cannot be put to the Guardian, so it is refused. The text never quotes traffic."""

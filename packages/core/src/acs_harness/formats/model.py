@@ -1,0 +1,70 @@
+"""What the core needs to know of a model request and its answer, whoever describes them.
+
+Codecs subclass these for the wire gate, and adapters for the seam gate. None means unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from acs_harness.errors import CannotApply
+from acs_harness.formats.content import Content
+
+# The operations that can be an agent's main call.
+GENERATIVE_OPERATIONS = frozenset({"chat", "generate_content", "text_completion"})
+
+
+class Usage(TypedDict, total=False):
+    """`input_tokens` includes cached tokens, and `output_tokens` includes reasoning."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_input_tokens: int
+    cache_write_input_tokens: int
+    reasoning_output_tokens: int
+
+
+class ModelRequest:
+    """The setters change what will be sent, or raise `CannotApply`. They leave the attributes alone."""
+
+    operation: str = "chat"
+    model: str | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    stream: bool | None = None
+
+    def content(self) -> Content | None:
+        """None if the format is unknown. Raises `Unreadable` for a known format that is broken."""
+        return None
+
+    def set_model(self, name: str) -> None:
+        raise CannotApply("the model of this call cannot be changed")
+
+    def set_max_tokens(self, limit: int) -> None:
+        """Called when the limit is lower than `max_tokens`, or that is unknown."""
+        raise CannotApply("this call cannot be given an output limit")
+
+    def set_temperature(self, temperature: float) -> None:
+        raise CannotApply("the temperature of this call cannot be changed")
+
+    def check_movable(self) -> None:
+        """Raise `CannotApply` unless the call would mean the same on another server."""
+        raise CannotApply("this call cannot be moved to another server")
+
+
+class ModelAnswer:
+    # The provider's own word for the model that answered, never an echo of the request.
+    model: str | None = None
+    response_id: str | None = None
+    finish_reasons: Sequence[str] = ()
+    usage: Usage | None = None
+    # Set when the answer itself reports a failure, as an error event in a stream does.
+    error_type: str | None = None
+
+    def content(self) -> Content | None:
+        """`output_messages`, empty for an answer with no text (embeddings). None if the format is unknown.
+
+        Each call that the agent is to run, of any kind of tool, is a `tool_call` part.
+        """
+        return None

@@ -1,0 +1,1 @@
+"""The policy engine, server and reports of acs-harness."""

@@ -1,0 +1,1 @@
+"""The acs-harness adapter for LangChain."""
