@@ -20,7 +20,7 @@ _VALUE_DEPTH = MAX_DEPTH - 8
 
 
 def to_json(value: Any) -> Any:
-    """Raises `Unreadable` only for nesting past the limit: cutting it off would hide text from the Guardian."""
+    """Raises only for nesting past the limit, since cutting it off would hide text from the Guardian."""
     return _project(value, _VALUE_DEPTH, set())
 
 

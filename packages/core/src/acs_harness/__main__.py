@@ -1,0 +1,5 @@
+import sys
+
+from acs_harness.cli import main
+
+sys.exit(main())
