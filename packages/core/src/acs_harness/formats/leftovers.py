@@ -1,0 +1,45 @@
+"""Text in members and parts that a codec does not know. The Guardian sees it as text, and can redact it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from acs_harness.formats.content import Media, item_of, text_part
+
+# At any depth these hold a tag, an id or an opaque token, which an edit could only break.
+_NOT_TEXT = frozenset(
+    {"type", "id", "call_id", "item_id", "role", "status"}
+    | {"signature", "thought_signature", "thoughtSignature", "encrypted_content"}
+)
+
+
+def text_slots(container: Any, known: Collection[str] = ()) -> Iterator[tuple[Any, Any]]:
+    """The container and key of each string in an object or list, outside its `known` top-level members."""
+    is_object = isinstance(container, dict)
+    for key, value in container.items() if is_object else enumerate(container):
+        if not value or key in known:
+            continue
+        if isinstance(value, str):
+            if key not in _NOT_TEXT:
+                yield container, key
+        elif isinstance(value, (dict, list)) and key != "cache_control":
+            yield from text_slots(value)
+
+
+def leftover_parts(container: Any, known: Collection[str] = ()) -> list[Any]:
+    """One part for each of `text_slots`."""
+    return [
+        inline_media(owner[key]) or text_part(item_of(owner, key))
+        for owner, key in text_slots(container, known)
+    ]
+
+
+def inline_media(url: str) -> Media | None:
+    """What a base64 `data:` URL holds. None for any other string, such as prose that starts like one."""
+    if not url.startswith("data:"):
+        return None
+    header, marker, data = url.partition(";base64,")
+    if not marker or len(header) > 200 or " " in url:
+        return None
+    return Media(data, header[5:].partition(";")[0] or None)
