@@ -1,1 +1,5 @@
-"""The policy engine, server and reports of acs-harness."""
+"""The Guardian of acs-harness: one policy engine, embedded in a process or served over HTTP."""
+
+from acs_harness_guardian.embedded import EmbeddedGuardian
+
+__all__ = ["EmbeddedGuardian"]

@@ -1,0 +1,34 @@
+"""The Guardian that runs inside the guarded process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+from acs_harness.limits import MAX_NAMED_SESSIONS
+from acs_harness_guardian.engine import Engine
+from acs_harness_guardian.policy import load_policy
+from acs_harness_guardian.rpc import Request, RpcError, error_reply
+from acs_harness_guardian.state import STATE_VARIABLE, open_store
+
+
+class EmbeddedGuardian:
+    """Answers unsigned envelopes. Nothing can replay them, so it keeps no request ids and no hash chain."""
+
+    def __init__(self, policy_file: str | os.PathLike[str], routes: Collection[str] = frozenset()) -> None:
+        policy = load_policy(policy_file, routes=routes)
+        self._store = open_store(os.environ.get(STATE_VARIABLE), STATE_VARIABLE, sessions=MAX_NAMED_SESSIONS)
+        self._engine = Engine(policy, self._store)
+        self.needs_content = any(rule.needs_content for rule in policy.rules)
+        self.blocking = self._store.durable
+
+    def handle(self, envelope: dict[str, Any]) -> dict[str, Any]:
+        try:
+            request = Request(envelope)
+        except RpcError as error:
+            return error_reply(envelope, error)
+        return self._engine.answer(request)
+
+    def close(self) -> None:
+        self._store.close()
