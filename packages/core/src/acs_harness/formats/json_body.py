@@ -26,7 +26,7 @@ def parse(data: bytes, what: str) -> Any:
     """The value that `data` spells, or `Unreadable` naming `what`, such as "the request body".
 
     All that Python's own parser takes is taken, without loss: a BOM, UTF-16 and UTF-32, NaN, integers of any
-    size, lone surrogates. A member given twice with two values is refused, since parsers differ on which wins.
+    size, lone surrogates. A member given twice with two values is refused, as parsers differ on the winner.
     """
     try:
         value = orjson.loads(data)
@@ -78,7 +78,7 @@ def _unique_members(pairs: list[tuple[str, Any]]) -> JsonObject:
 
 
 def _is_too_deep(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         level = [
             child

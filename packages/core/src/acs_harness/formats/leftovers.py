@@ -8,23 +8,26 @@ from typing import Any
 from acs_harness.formats.content import Media, item_of, text_part
 
 # At any depth these hold a tag, an id or an opaque token, which an edit could only break.
-_NOT_TEXT = frozenset(
+TAGS = frozenset(
     {"type", "id", "call_id", "item_id", "role", "status"}
     | {"signature", "thought_signature", "thoughtSignature", "encrypted_content"}
 )
+_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+
+# A container, and the key or index of a string in it.
+Slot = tuple[Any, Any]
 
 
-def text_slots(container: Any, known: Collection[str] = ()) -> Iterator[tuple[Any, Any]]:
-    """The container and key of each string in an object or list, outside its `known` top-level members."""
-    is_object = isinstance(container, dict)
-    for key, value in container.items() if is_object else enumerate(container):
-        if not value or key in known:
+def text_slots(container: Any, known: Collection[str] = (), hidden: Collection[str] = ()) -> Iterator[Slot]:
+    """Each string in an object or list, outside its `known` members and those `hidden` at any depth."""
+    for key, value in container.items() if isinstance(container, dict) else enumerate(container):
+        if key in known or not value or key in hidden:
             continue
         if isinstance(value, str):
-            if key not in _NOT_TEXT:
+            if key not in TAGS:
                 yield container, key
-        elif isinstance(value, (dict, list)) and key != "cache_control":
-            yield from text_slots(value)
+        elif isinstance(value, (dict, list)) and key not in _CACHE_MARKS:
+            yield from text_slots(value, (), hidden)
 
 
 def leftover_parts(container: Any, known: Collection[str] = ()) -> list[Any]:

@@ -208,7 +208,7 @@ def is_event_stream(content_type: str) -> bool:
 
 
 def joined(fragments: Sequence[tuple[Any, str | int]]) -> Editable:
-    """One text that came in pieces, each at `container[key]`. An edit goes to the first and empties the rest."""
+    """A text that came in pieces, each at `container[key]`. An edit fills the first, empties the rest."""
 
     def write(new: str) -> None:
         for position, (container, key) in enumerate(fragments):

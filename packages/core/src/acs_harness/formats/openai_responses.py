@@ -1,0 +1,160 @@
+"""OpenAI's Responses API, and the endpoints beside it that carry a prompt or return an answer.
+
+The codec also works on parsed dicts. It edits them in place, so pass a copy of what the caller keeps:
+
+    request = ResponsesRequest({"model": name, "instructions": text, "input": items, "tools": tools})
+    answer = ResponsesAnswer({"output": items, "usage": usage})
+
+After the verdict, `request.body` and `answer.body` are what to send and to deliver. For a list of parsed
+stream events, `EventsAnswer(events)` is the answer, and its `edited_events()` is what to deliver.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from acs_harness.errors import CannotApply
+from acs_harness.formats.codec import StreamReader, WireAnswer
+from acs_harness.formats.content import Content, Part
+from acs_harness.formats.json_body import JsonObject, as_count, as_object, objects_at
+from acs_harness.formats.openai_base import (
+    GeneratingRequest,
+    JsonAnswer,
+    NothingGenerated,
+    parse_answer,
+    request_content,
+)
+from acs_harness.formats.openai_chat import ChatAnswer
+from acs_harness.formats.openai_items import item_parts, kind_of, role_of
+from acs_harness.formats.openai_parts import (
+    check_no_stored_files,
+    content_parts,
+    setting_parts,
+    tool_definitions,
+)
+from acs_harness.formats.openai_responses_answer import RESPONSES_SETTINGS, ResponsesAnswer
+from acs_harness.formats.openai_responses_stream import EventsAnswer, ResponsesReader
+
+__all__ = [
+    "CompactRequest",
+    "ConversationUpload",
+    "EventsAnswer",
+    "ResponsesAnswer",
+    "ResponsesRequest",
+    "StoredAnswerRequest",
+    "TokenCountRequest",
+]
+
+_REQUEST_MEMBERS = RESPONSES_SETTINGS | {"instructions", "tools", "prompt", "text"}
+
+
+class ResponsesRequest(GeneratingRequest):
+    route_path = "/responses"
+    items_member = "input"
+
+    def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
+        super().__init__(body, path, query)
+        self.max_tokens = as_count(body.get("max_output_tokens")) or None
+
+    def content(self) -> Content:
+        body = self.body
+        instructions = content_parts(body, "instructions")
+        messages: list[Part] = []
+        if isinstance(body.get(self.items_member), str):
+            messages.append({"role": "user", "parts": content_parts(body, self.items_member)})
+        tools = list(objects_at(body, "tools"))
+        for item in self._items():
+            role = role_of(item)
+            if kind_of(item) == "additional_tools":
+                tools += objects_at(item, "tools")
+            elif role in ("system", "developer"):
+                instructions += item_parts(item, in_answer=False)
+            else:
+                messages.append({"role": role, "parts": item_parts(item, in_answer=False)})
+        other_text = self._text_outside_the_input()
+        return request_content(instructions, messages, tool_definitions(tools, other_text), other_text)
+
+    def _items(self) -> list[JsonObject]:
+        is_text = isinstance(self.body.get(self.items_member), str)
+        return [] if is_text else objects_at(self.body, self.items_member)
+
+    def _text_outside_the_input(self) -> list[Any]:
+        parts = setting_parts(self.body, _REQUEST_MEMBERS | {self.items_member})
+        for key, known in (("prompt", ("version", "variables")), ("text", ("verbosity",))):
+            member = self.body.get(key)
+            is_object = isinstance(member, dict)
+            parts += setting_parts(self.body[key], known) if is_object else content_parts(self.body, key)
+        variables = as_object(as_object(self.body.get("prompt")).get("variables"))
+        for name in variables:
+            if isinstance(variables[name], (str, dict, list)):
+                parts += content_parts(variables, name)
+        return parts
+
+    def set_max_tokens(self, limit: int) -> None:
+        self.body["max_output_tokens"] = min(as_count(self.body.get("max_output_tokens")) or limit, limit)
+
+    def check_movable(self) -> None:
+        for key in ("previous_response_id", "conversation", "prompt"):
+            if self.body.get(key):
+                raise CannotApply(f"the call's `{key}` names something that only the first provider holds")
+        if self.body.get("background"):
+            raise CannotApply("the caller would ask the first provider for the answer of a background call")
+        if any(kind_of(item) in ("item_reference", "compaction") for item in self._items()):
+            raise CannotApply("the call's history has items that only the first provider can read")
+        if any(tool.get("vector_store_ids") for tool in objects_at(self.body, "tools")):
+            raise CannotApply("the call searches files that only the first provider holds")
+        check_no_stored_files(self._items())
+
+    def plain_answer(self, body: JsonObject) -> WireAnswer:
+        return ResponsesAnswer(body)
+
+    def new_reader(self) -> StreamReader:
+        return ResponsesReader()
+
+
+class CompactRequest(NothingGenerated, ResponsesRequest):
+    """The model does write here, but the endpoint takes neither a limit nor a temperature."""
+
+    operation = "compaction"
+    route_path = "/responses/compact"
+
+
+class TokenCountRequest(NothingGenerated, ResponsesRequest):
+    operation = "count_tokens"
+    route_path = "/responses/input_tokens"
+
+
+class ConversationUpload(NothingGenerated, ResponsesRequest):
+    """Items put into a conversation that the provider holds, for later calls to read."""
+
+    operation = "store_conversation"
+    items_member = "items"
+
+    def set_model(self, name: str) -> None:
+        """No model is named, or run, until a call uses the conversation."""
+
+    def check_movable(self) -> None:
+        raise CannotApply("a stored conversation stays with its provider")
+
+    def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
+        return JsonAnswer(parse_answer(body))
+
+
+class StoredAnswerRequest(NothingGenerated, ResponsesRequest):
+    """Fetches an answer that was made earlier, as background mode does. It carries no prompt."""
+
+    def __init__(self, path: str, query: str) -> None:
+        super().__init__({}, path, query)
+        self.stream = "stream=true" in query.lower().split("&")
+
+    def set_model(self, name: str) -> None:
+        """The model was chosen by the call that made the answer."""
+
+    def check_movable(self) -> None:
+        raise CannotApply("a stored answer can only be fetched from the provider that holds it")
+
+    def encode(self) -> bytes:
+        return b""
+
+    def plain_answer(self, body: JsonObject) -> WireAnswer:
+        return ChatAnswer(body) if "choices" in body else ResponsesAnswer(body)

@@ -1,0 +1,157 @@
+"""Tells a model request from other traffic, and picks its codec."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import Protocol
+from urllib.parse import unquote
+
+from acs_harness.errors import Unreadable
+from acs_harness.formats import openai_paths
+from acs_harness.formats.codec import WireRequest
+from acs_harness.formats.json_body import JsonObject, as_text, parse
+from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.limits import MAX_REQUEST_BYTES, MIB
+
+
+class _Api(Protocol):
+    PATH_HINT: re.Pattern[str]
+
+    def match(
+        self, path: str, query: str, body: Callable[[], JsonObject | None], /
+    ) -> WireRequest | None: ...
+
+
+# Bedrock and Vertex come first: they put other providers' bodies, and ends of paths, under their own paths.
+_APIS: tuple[_Api, ...] = (openai_paths,)
+_ANY_HINT = re.compile("|".join(api.PATH_HINT.pattern for api in _APIS))
+_NEVER_JSON = ("multipart/", "image/", "audio/", "video/", "application/x-protobuf", "application/grpc")
+_PROMPT_MEMBERS = ("messages", "contents", "input", "inputs", "prompt")
+_SLASHES = re.compile("/{2,}")
+
+
+def recognise(
+    method: str,
+    path: str,
+    query: str,
+    content_type: str,
+    read_body: Callable[[], bytes | None],
+    *,
+    in_model_seam: bool = False,
+) -> WireRequest | None:
+    """The request's codec, or None for traffic that is not a model call.
+
+    `read_body` gives the uncompressed body, or None if it cannot be had. It is called only when the method,
+    path and type leave the question open, or for a model call. Raises `Unreadable` for a model request that
+    cannot be judged: a broken body, a batch job, a realtime session.
+    """
+    if method != "POST":
+        return _recognise_get(path, query) if method == "GET" else None
+    tidy_path = _tidy(path)
+    if _ANY_HINT.search(tidy_path):
+        body = _Body(read_body)
+        request = _by_path(path, tidy_path, query, content_type, body)
+    elif content_type.startswith(_NEVER_JSON):
+        return None
+    else:
+        raw = read_body()
+        if not raw or not (in_model_seam or (b'"messages"' in raw and b'"model"' in raw)):
+            return None
+        body, request = _Body(lambda: raw), None
+    if request is None and not content_type.startswith(_NEVER_JSON):
+        request = _by_shape(path, body.json(), in_model_seam=in_model_seam)
+    if request is not None and body.fault:
+        raise body.fault
+    return request
+
+
+def is_model_path(method: str, path: str) -> bool:
+    """Whether a request here may be a model call, so that a streamed upload must be read to tell."""
+    return method == "POST" and _ANY_HINT.search(_tidy(path)) is not None
+
+
+def _recognise_get(path: str, query: str) -> WireRequest | None:
+    if "BidiGenerate" in path:
+        raise Unreadable(openai_paths.REALTIME_REFUSAL)
+    if "/resp_" in path or "/chatcmpl-" in path or "/realtime" in path:
+        return openai_paths.match_get(_tidy(path), query)
+    return None
+
+
+def _tidy(path: str) -> str:
+    """The path as a lenient server routes it. An escaped slash stays, since model ids hold them."""
+    if "%" in path:
+        path = re.sub("%(?:[46][1-9A-Fa-f]|[57][0-9Aa]|5[Ff])", lambda escape: unquote(escape[0]), path)
+    if "//" in path:
+        path = _SLASHES.sub("/", path)
+    return path.removesuffix("/")
+
+
+def _by_path(path: str, tidy_path: str, query: str, content_type: str, body: _Body) -> WireRequest | None:
+    if content_type.lower().startswith("multipart/form-data") and (
+        form := openai_paths.match_form(tidy_path, query, content_type, body.raw)
+    ):
+        return form
+    for api in _APIS:
+        if api.PATH_HINT.search(tidy_path) and (request := api.match(tidy_path, query, body.json)):
+            if request.path == tidy_path:
+                request.path = path
+            return request
+    is_standard = openai_paths.is_standard_endpoint(tidy_path) or tidy_path == "/v1/messages"
+    if is_standard and "json" in content_type and body.raw() is None:
+        raise Unreadable("the body of what may be a model request cannot be read")
+    return None
+
+
+def _by_shape(path: str, body: JsonObject | None, *, in_model_seam: bool) -> WireRequest | None:
+    """A format that no codec reads. Even in a model seam it needs a prompt: OAuth calls happen there."""
+    if body is None or "jsonrpc" in body:
+        return None
+    model = as_text(body.get("model"))
+    if (model and isinstance(body.get("messages"), list)) or (
+        in_model_seam and any(key in body for key in _PROMPT_MEMBERS)
+    ):
+        return OpaqueRequest("chat", model, path)
+    return None
+
+
+class _Body:
+    """Read and parsed at most once. A fault counts only if the request turns out to be a model call."""
+
+    def __init__(self, read: Callable[[], bytes | None]) -> None:
+        self._read = read
+        self._raw: list[bytes | None] = []
+        self._json: list[JsonObject | None] = []
+        self.fault: Unreadable | None = None
+
+    def raw(self) -> bytes | None:
+        if not self._raw:
+            raw = self._read()
+            self._raw.append(raw)
+            if raw and len(raw) > MAX_REQUEST_BYTES:
+                self.fault = Unreadable(f"the request body is larger than {MAX_REQUEST_BYTES // MIB} MiB")
+        return self._raw[0]
+
+    def json(self) -> JsonObject | None:
+        if not self._json:
+            raw = self.raw()
+            value = self._parse(raw) if raw else None
+            self._json.append(value if isinstance(value, dict) else None)
+        return self._json[0]
+
+    def _parse(self, raw: bytes) -> object:
+        try:
+            return parse(raw, "the request body")
+        except Unreadable as fault:
+            self.fault = fault
+        # What a lenient server would read: bad UTF-8, raw control characters and trailing bytes are no bar.
+        try:
+            return json.JSONDecoder(strict=False).raw_decode(raw.decode("utf-8-sig", "replace").lstrip())[0]
+        except ValueError:
+            return None
+        except RecursionError:
+            if b'"model"' not in raw:
+                return None
+        raise self.fault
