@@ -1,4 +1,4 @@
-"""`estimated_input_tokens`, from counts of byte classes in a sample of the text. See docs/token-estimate.md."""
+"""`estimated_input_tokens`, from classes of characters in a sample of the text: docs/token-estimate.md."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ _MESSAGE_TOKENS = 4
 _CALL_TOKENS = 4
 _WINDOWS = 48
 _WINDOW_LENGTH = 64
+# One window in each equal stretch of the text, at an irregular place, so that repeated records cannot fall in
+# step with the windows.
+_PLACES = [(window + window * 0.618034 % 1) / _WINDOWS for window in range(_WINDOWS)]
 
 # UTF-8 bytes by class. A character outside ASCII is classed by its first byte, which tells its script.
 _CLASSES = {
@@ -23,10 +26,12 @@ _CLASSES = {
     b".": string.punctuation.encode(),
     b" ": b" \t",
     b"\n": b"\r\n",
-    b"2": bytes(range(0xC0, 0xE0)),
-    b"3": bytes(range(0xE0, 0xE3)),
-    b"C": bytes(range(0xE3, 0xF0)),
-    b"4": bytes(range(0xF0, 0x100)),
+    b"L": bytes(range(0xC0, 0xCE)),  # accented Latin
+    b"R": b"\xd0\xd1",  # Cyrillic
+    b"G": b"\xce\xcf" + bytes(range(0xD2, 0xE0)),  # Greek, Hebrew, Arabic
+    b"I": b"\xe0\xe1",  # the scripts of India and South-East Asia
+    b"C": bytes(range(0xE3, 0xF0)),  # Chinese, Japanese, Korean
+    b"E": bytes(range(0xF0, 0x100)),  # emoji
 }
 _CLASS_OF_BYTE = bytes(
     next((name[0] for name, members in _CLASSES.items() if byte in members), ord(".")) for byte in range(256)
@@ -35,15 +40,24 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 # Tokens per occurrence of a class, or of one class followed by another.
 _WEIGHTS = {
-    b"a": 0.22,
-    b"A": 0.5,
-    b"0": 0.5,
-    b".": 0.6,
-    b"\n": 0.6,
-    b"2": 0.3,
-    b"3": 0.4,
-    b"C": 0.8,
-    b"4": 1.5,
+    b"a": 0.07,
+    b"A": 0.43,
+    b"0": 0.39,
+    b".": 0.15,
+    b"\n": 1.03,
+    b"L": 0.72,
+    b"R": 0.33,
+    b"G": 0.41,
+    b"I": 0.42,
+    b"C": 0.87,
+    b"E": 1.5,
+    b" a": 0.68,
+    b" 0": 1.33,
+    b" .": 1.15,
+    b".a": 0.98,
+    b"Aa": 0.96,
+    b"0a": 2.19,
+    b"0.": 0.97,
 }
 
 
@@ -84,8 +98,8 @@ def estimate_text(text: str) -> int:
 def _sample(text: str) -> str:
     if len(text) <= _WINDOWS * _WINDOW_LENGTH:
         return text
-    step = len(text) // _WINDOWS
-    return "".join([text[start : start + _WINDOW_LENGTH] for start in range(0, step * _WINDOWS, step)])
+    room = len(text) - _WINDOW_LENGTH
+    return "".join([text[(start := int(place * room)) : start + _WINDOW_LENGTH] for place in _PLACES])
 
 
 def _as_text(value: Any) -> str:
