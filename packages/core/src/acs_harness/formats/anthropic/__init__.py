@@ -1,0 +1,45 @@
+"""Anthropic's Messages API, also on Vertex AI. Its Bedrock form is in `formats.bedrock`."""
+
+from __future__ import annotations
+
+import re
+
+from acs_harness.errors import Unreadable
+from acs_harness.formats.anthropic.answer import AnthropicAnswer
+from acs_harness.formats.anthropic.request import VERTEX_PATH, AnthropicRequest, CountTokensRequest
+from acs_harness.formats.blocks import Body, required
+from acs_harness.formats.codec import WireRequest
+from acs_harness.formats.json_body import as_object, as_text
+from acs_harness.formats.opaque import OpaqueRequest
+
+__all__ = ["PATH_HINT", "AnthropicAnswer", "AnthropicRequest", "match"]
+
+PATH_HINT = re.compile(
+    r"/(messages|messages/count_tokens|messages/batches|complete)/*$|/publishers/anthropic/"
+)
+
+
+def match(path: str, query: str, body: Body) -> WireRequest | None:
+    if vertex := VERTEX_PATH.search(path):
+        codec = CountTokensRequest if vertex["name"] == "count-tokens" else AnthropicRequest
+        return codec(required(body), path, query)
+    found = PATH_HINT.search(path)
+    if found is None or not found[1]:
+        return None
+    if found[1] == "messages/count_tokens":
+        return CountTokensRequest(required(body), path, query)
+    # Mail, chat and MCP servers have these paths too.
+    parsed = body()
+    if parsed is None or "jsonrpc" in parsed:
+        return None
+    if found[1] == "messages/batches":
+        requests = parsed.get("requests")
+        if isinstance(requests, list) and any("params" in as_object(request) for request in requests):
+            raise Unreadable("a batch job cannot be judged call by call: send its requests one at a time")
+        return None
+    model = as_text(parsed.get("model"))
+    if found[1] == "complete":
+        return OpaqueRequest("text_completion", model, path) if model and "prompt" in parsed else None
+    return (
+        AnthropicRequest(parsed, path, query) if model and isinstance(parsed.get("messages"), list) else None
+    )

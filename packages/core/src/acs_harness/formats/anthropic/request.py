@@ -1,0 +1,157 @@
+"""A Messages request: Anthropic's own, or Vertex AI's, which has the model in the path."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+from urllib.parse import parse_qs, quote, unquote
+
+from acs_harness.errors import CannotApply
+from acs_harness.formats import blocks
+from acs_harness.formats.anthropic.answer import AnthropicAnswer, AnthropicStream
+from acs_harness.formats.anthropic.parts import other_text, parts_at, tool_definitions, tool_examples
+from acs_harness.formats.codec import StreamReader, WireAnswer
+from acs_harness.formats.content import Content
+from acs_harness.formats.json_body import (
+    JsonObject,
+    JsonRequest,
+    as_count,
+    as_object,
+    objects_at,
+    parse_object,
+)
+from acs_harness.formats.sse import is_event_stream
+
+VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?P<name>[^/]+)(?::|%3[Aa])(?:r|streamR)awPredict/*$")
+# These hold no prompt, and `mcp_servers` holds credentials.
+_SETTINGS = frozenset(
+    {"model", "messages", "system", "tools", "tool_choice", "stop_sequences", "thinking", "metadata", "speed"}
+    | {
+        "output_config",
+        "output_format",
+        "service_tier",
+        "inference_geo",
+        "container",
+        "mcp_servers",
+        "thread",
+    }
+    | {"anthropic_version", "anthropic_beta", "betas", "fallbacks", "fallback_credit_token", "resumption"}
+    | {"diagnostics", "billing_policy", "user_profile_id", "workspace_id"}
+)
+_SMALLEST_THINKING_BUDGET = 1024
+
+
+def fit_thinking(owner: JsonObject, limit: int) -> None:
+    """The provider rejects a thinking budget that is not below the output limit."""
+    thinking = as_object(owner.get("thinking"))
+    if (as_count(thinking.get("budget_tokens")) or 0) < limit:
+        return
+    if limit > _SMALLEST_THINKING_BUDGET:
+        thinking["budget_tokens"] = max(_SMALLEST_THINKING_BUDGET, limit // 2)
+    else:
+        owner["thinking"] = {"type": "disabled"}
+
+
+class AnthropicRequest(JsonRequest):
+    route_path = "/messages"
+
+    def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
+        super().__init__(body, path, query)
+        if found := self._model_in_path():
+            self.model = unquote(found["name"])
+        limits = [as_count(owner.get("max_tokens")) for owner in (body, *self._fallbacks())]
+        self.max_tokens = max(filter(None, limits), default=limits[0])
+
+    def content(self) -> Content:
+        body = self.body
+        instructions = parts_at(body, "system") + tool_examples(body)
+        messages: list[JsonObject] = []
+        for message in objects_at(body, "messages"):
+            parts = parts_at(message, "content", in_history=True) + other_text(message, "content")
+            if message.get("role") == "system":
+                instructions += parts
+            else:
+                messages.append({"role": blocks.role_of(message.get("role"), parts), "parts": parts})
+        messages += blocks.leftover_messages(body, _SETTINGS)
+        return Content(
+            system_instructions=instructions, input_messages=messages, tool_definitions=tool_definitions(body)
+        )
+
+    def set_model(self, name: str) -> None:
+        # With these the provider could still answer from a model that the Guardian did not choose.
+        self.body.pop("fallbacks", None)
+        found = self._model_in_path()
+        if found:
+            self.path = (
+                self.path[: found.start("name")] + quote(name, safe="@") + self.path[found.end("name") :]
+            )
+        if not found or "model" in self.body:
+            self.body["model"] = name
+
+    def set_max_tokens(self, limit: int) -> None:
+        for owner in (self.body, *self._fallbacks()):
+            own = as_count(owner.get("max_tokens"))
+            if own is not None or owner is self.body:
+                owner["max_tokens"] = limit if own is None else min(own, limit)
+            fit_thinking(owner, owner.get("max_tokens") or limit)
+
+    def check_movable(self) -> None:
+        body = self.body
+        container = body.get("container")
+        if (
+            as_object(body.get("thread")).get("previous_message_id")
+            or as_object(body.get("resumption")).get("token")
+            or (as_object(container).get("id") if isinstance(container, dict) else container)
+        ):
+            raise CannotApply("the first provider holds this call's history (a thread or a container)")
+        if _names_a_file(body.get("messages")):
+            raise CannotApply("this call names a file that the first provider holds")
+        if any(server.get("authorization_token") for server in objects_at(body, "mcp_servers")):
+            raise CannotApply("this call holds credentials for MCP servers, meant for the first provider")
+
+    def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
+        if found := self._model_in_path():
+            self.body["model"] = unquote(found["name"])
+        self.body.pop("anthropic_version", None)
+        query = "?beta=true" if "true" in parse_qs(self.query).get("beta", ()) else ""
+        headers = {"anthropic-version": "2023-06-01"}
+        return self.route_path + query, headers | {"x-api-key": api_key} if api_key else headers
+
+    def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
+        return AnthropicAnswer(parse_object(body, "the answer"))
+
+    def stream_reader(self, content_type: str) -> StreamReader | None:
+        # The SDK reads events whatever the type says, and some gateways say text/plain.
+        streamed = is_event_stream(content_type) or (self.stream and "json" not in content_type.lower())
+        return AnthropicStream() if streamed else None
+
+    def _model_in_path(self) -> re.Match[str] | None:
+        return VERTEX_PATH.search(self.path)
+
+    def _fallbacks(self) -> list[JsonObject]:
+        return objects_at(self.body, "fallbacks") if isinstance(self.body.get("fallbacks"), list) else []
+
+
+def _names_a_file(node: Any) -> bool:
+    if isinstance(node, dict):
+        if node.get("type") in ("file", "container_upload") and "file_id" in node:
+            return True
+        return _names_a_file(node.get("content")) or _names_a_file(node.get("source"))
+    return isinstance(node, list) and any(map(_names_a_file, node))
+
+
+class CountTokensRequest(AnthropicRequest):
+    operation = "count_tokens"
+    route_path = "/messages/count_tokens"
+
+    def set_max_tokens(self, limit: int) -> None:
+        pass
+
+    def set_temperature(self, temperature: float) -> None:
+        pass
+
+    def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
+        return blocks.ParsedAnswer(parse_object(body, "the answer"))
+
+    def _model_in_path(self) -> None:
+        """Vertex AI has `count-tokens` where the model would be."""

@@ -1,0 +1,105 @@
+"""Amazon Bedrock: Converse, InvokeModel and their streams."""
+
+from __future__ import annotations
+
+import base64
+import re
+from urllib.parse import unquote
+
+from acs_harness.errors import Unreadable
+from acs_harness.formats.anthropic import AnthropicRequest
+from acs_harness.formats.bedrock.converse import ConverseRequest
+from acs_harness.formats.bedrock.converse_answer import ConverseAnswer
+from acs_harness.formats.bedrock.request import MODEL_PATH, BedrockRequest, CountTokensRequest
+from acs_harness.formats.bedrock.text_models import FAMILIES, EmbeddingRequest, TextRequest
+from acs_harness.formats.blocks import Body, required
+from acs_harness.formats.codec import WireRequest
+from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, as_text, object_at, parse_object
+from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.openai_chat import ChatRequest
+
+__all__ = ["PATH_HINT", "ConverseAnswer", "ConverseRequest", "match"]
+
+_JOBS = r"/(?:model-invocation-job|async-invoke)/*$"
+# Agents, flows and knowledge bases call models on AWS's side, with the text that they are sent.
+_HOSTED = (
+    r"/retrieveAndGenerate(?:Stream)?/*$|/agents/[^/]+/agentAliases/[^/]+/sessions/[^/]+/text/*$"
+    r"|/flows/[^/]+/aliases/[^/]+/*$"
+)
+PATH_HINT = re.compile(rf"/model/.+/(?:converse|invoke|count-tokens)[a-z-]*/*$|{_JOBS}|{_HOSTED}")
+
+
+def match(path: str, query: str, body: Body) -> WireRequest | None:
+    found = MODEL_PATH.search(path)
+    if found is None:
+        return _match_hosted(path, body) if PATH_HINT.search(path) else None
+    model, verb = unquote(found["name"]), found["verb"]
+    if verb == "invoke-with-bidirectional-stream":
+        raise Unreadable("a realtime session cannot be judged call by call")
+    if verb.startswith("converse"):
+        return BedrockRequest(ConverseRequest(required(body)), path, found)
+    if verb == "count-tokens":
+        return _match_count(path, found, required(body))
+    # A custom model may take a body that is not JSON.
+    codec = _family_codec(model, body() or {})
+    return BedrockRequest(codec, path, found) if codec else OpaqueRequest(_operation(model), model, path)
+
+
+def _family_codec(model: str, body: JsonObject) -> JsonRequest | None:
+    """The body's shape comes first, since the ARN of a profile or a provisioned model tells no family."""
+    messages = body.get("messages")
+    if isinstance(messages, list):
+        if "anthropic_version" in body or "anthropic." in model:
+            return AnthropicRequest(body)
+        if "schemaVersion" in body or "inferenceConfig" in body or _has_untyped_blocks(messages):
+            return ConverseRequest(body)
+        return ChatRequest(body)
+    if "embed" in model and body.keys() & {"inputText", "inputImage", "texts", "images", "inputs"}:
+        return EmbeddingRequest(body)
+    for name, family in FAMILIES.items():
+        if name in model and isinstance(body.get(family.prompt), str):
+            return TextRequest(body, family)
+    return None
+
+
+def _has_untyped_blocks(messages: list[object]) -> bool:
+    contents = (as_object(message).get("content") for message in messages)
+    return any(
+        "type" not in as_object(block) for blocks in contents if isinstance(blocks, list) for block in blocks
+    )
+
+
+def _operation(model: str) -> str:
+    return "embeddings" if "embed" in model else "rerank" if "rerank" in model else "generate_content"
+
+
+def _match_count(path: str, found: re.Match[str], body: JsonObject) -> WireRequest:
+    model, counted = unquote(found["name"]), object_at(body, "input")
+    codec: JsonRequest | None = None
+    wrapper = object_at(counted, "invokeModel")
+    if counted.keys() == {"converse"}:
+        codec = ConverseRequest(object_at(counted, "converse"))
+    elif counted.keys() == {"invokeModel"}:
+        try:
+            inner = base64.b64decode(wrapper.get("body") or "")
+        except (TypeError, ValueError):
+            raise Unreadable("the body to count is not in base64") from None
+        codec = _family_codec(model, parse_object(inner, "the body to count"))
+    if codec is None:
+        return OpaqueRequest("count_tokens", model, path)
+    return CountTokensRequest(codec, path, found, body, wrapper)
+
+
+def _match_hosted(path: str, body: Body) -> WireRequest | None:
+    parsed = body() or {}
+    if re.search(_JOBS, path):
+        if "modelId" in parsed:
+            raise Unreadable(
+                "a batch or asynchronous job cannot be judged call by call: invoke the model itself"
+            )
+        return None
+    if not parsed.keys() & {"input", "inputs", "inputText", "sessionState"}:
+        return None
+    settings = as_object(parsed.get("retrieveAndGenerateConfiguration"))
+    models = (as_text(as_object(source).get("modelArn")) for source in settings.values())
+    return OpaqueRequest("invoke_agent", next(filter(None, models), None), path)
