@@ -19,7 +19,7 @@ class ChatLoopDriver(BaseDriver):
 
     @abstractmethod
     def complete(self, **request):
-        """Send `messages`, `stream` and perhaps `tools` or `response_format`. Return OpenAI-shaped objects."""
+        """Send `messages`, `stream` and any `tools` or `response_format`. Return OpenAI-shaped objects."""
 
     @abstractmethod
     async def acomplete(self, **request):
