@@ -10,7 +10,7 @@ from pathlib import Path
 import certifi
 import pytest
 
-from conformance import drivers, results
+from conformance import drivers, matrix, results
 from conformance.ledger import NotCovered
 from conformance.scenario import MODES
 from tests.support.fixtures import *  # noqa: F403
@@ -21,12 +21,23 @@ pytest.register_assert_rewrite("conformance.outcome", "conformance.stage")
 
 _CASES = pytest.StashKey[dict[str, results.Case]]()
 # The sections of the matrix, in order, and the module of each.
-_SECTIONS = ("calls", "verdicts", "faults", "streams", "cases", "lifecycle", "messages", "tools", "people")
+_SECTIONS = (
+    "calls",
+    "verdicts",
+    "faults",
+    "streams",
+    "cases",
+    "lifecycle",
+    "messages",
+    "tools",
+    "people",
+    "programs",
+)
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("conformance")
-    group.addoption("--framework", help="a module in conformance/drivers")
+    group.addoption("--framework", help="a module in conformance/drivers, or a framework with no adapter")
     group.addoption("--wire", choices=["on", "off", "both"], default="both")
     group.addoption("--mode", choices=MODES, action="append", help="repeatable; all by default")
     group.addoption("--results", type=Path, help="a directory in which to write <framework>.json")
@@ -39,12 +50,25 @@ def pytest_configure(config):
         raise pytest.UsageError("The conformance suite runs in one process. Leave out -n.")
 
 
+def _framework(config):
+    return (config.getoption("framework") or "").replace("_", "-")
+
+
+def _is_unadapted(config):
+    return _framework(config) in matrix.UNADAPTED.columns
+
+
 def _driver(config):
-    name = (config.getoption("framework") or "").replace("-", "_")
-    known = [module.name for module in pkgutil.iter_modules(drivers.__path__)]
-    if name not in known:
-        raise pytest.UsageError(f"Pass --framework with one of: {', '.join(known)}")
-    return importlib.import_module(f"{drivers.__name__}.{name}").Driver
+    known = [module.name.replace("_", "-") for module in pkgutil.iter_modules(drivers.__path__)]
+    if _framework(config) not in known:
+        raise pytest.UsageError(
+            f"Pass --framework with one of: {', '.join([*known, *matrix.UNADAPTED.columns])}"
+        )
+    return importlib.import_module(f"{drivers.__name__}.{_framework(config).replace('-', '_')}").Driver
+
+
+def pytest_ignore_collect(collection_path, config):
+    return collection_path.name == ("scenarios" if _is_unadapted(config) else "unadapted") or None
 
 
 def _scenario(node):
@@ -53,18 +77,19 @@ def _scenario(node):
 
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("mode", _scenario(metafunc.definition).modes)
-    metafunc.parametrize("wire", ["on", "off"], ids=["wire_on", "wire_off"])
+    wires = ["on"] if _is_unadapted(metafunc.config) else ["on", "off"]
+    metafunc.parametrize("wire", wires, ids=lambda wire: f"wire_{wire}")
 
 
 @pytest.hookimpl(tryfirst=True)  # before -k, so that what it leaves out is recorded as missing
 def pytest_collection_modifyitems(config, items):
-    driver = _driver(config)
+    lacks = {} if _is_unadapted(config) else _driver(config).lacks
     wanted, unwanted = [], []
     for item in sorted(items, key=lambda item: _SECTIONS.index(item.path.stem.removeprefix("test_"))):
         scenario, mode, wire = _scenario(item), item.callspec.params["mode"], item.callspec.params["wire"]
         section = item.module.__doc__.splitlines()[0].rstrip(".")
         case = config.stash[_CASES][item.nodeid] = results.Case(section, scenario.row, wire)
-        if reason := scenario.why_not(driver, mode, wire):
+        if reason := scenario.why_not(lacks, mode, wire):
             case.status, case.reason = results.NOT_APPLICABLE, reason
         chosen = config.getoption("wire") in (wire, "both") and mode in (config.getoption("mode") or MODES)
         (wanted if chosen and not reason else unwanted).append(item)
@@ -86,8 +111,7 @@ def pytest_runtest_makereport(item, call):
 def pytest_sessionfinish(session):
     config = session.config
     if (directory := config.getoption("results")) and config.getoption("framework"):
-        name = config.getoption("framework").replace("_", "-")
-        results.save(directory / f"{name}.json", config.stash[_CASES])
+        results.save(directory / f"{_framework(config)}.json", config.stash[_CASES])
 
 
 @pytest.fixture(scope="session", autouse=True)

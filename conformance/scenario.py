@@ -21,10 +21,10 @@ class Scenario:
     modes: tuple[str, ...]
     wire_only: bool
 
-    def why_not(self, driver, mode, wire):
+    def why_not(self, lacks, mode, wire):
         """The reason that this does not apply to the framework, or None."""
         needs = (*self.needs, *(() if wire == "on" else (Feature.SEAM,)), *_MODE_NEEDS.get(mode, ()))
-        return next((driver.lacks[feature] for feature in needs if feature in driver.lacks), None)
+        return next((lacks[feature] for feature in needs if feature in lacks), None)
 
 
 def scenario(row, *needs, modes=MODES, wire_only=False):
