@@ -8,7 +8,6 @@ from typing import Any
 
 from acs_harness.formats.content import (
     Content,
-    Media,
     Part,
     item_of,
     reasoning_part,
@@ -25,6 +24,7 @@ from acs_harness.formats.openai_parts import (
     is_signed,
     locked,
     reasoning_parts,
+    sound,
     tool_arguments,
     tool_output,
 )
@@ -68,7 +68,8 @@ def message_parts(message: JsonObject) -> list[Any]:
         kind = "custom" if call.get("custom") else "function"
         parts.append(_tool_call(as_text(call.get("id")), object_at(call, kind), unknown))
         unknown += text_slots(call, (kind, "index"))
-    if function := object_at(message, "function_call"):
+    # Some servers put an empty one into every message.
+    if any((function := object_at(message, "function_call")).values()):
         parts.append(_tool_call(None, function, unknown))
     add_unless_shown(parts, editables_at(unknown))
     return parts
@@ -96,12 +97,12 @@ def _reasoning(message: JsonObject, shown: set[str]) -> list[Any]:
 
 def _audio(message: JsonObject, shown: set[str]) -> list[Any]:
     audio = as_object(message.get("audio"))
-    if not audio.get("data"):
+    if not as_text(audio.get("data")):
         return []
     shown.add("audio")
     # The sound says what the transcript says, so a redaction of the text alone would leave a copy.
     transcript = [text_part(container[key]) for container, key in text_slots(audio, ("data", "format"))]
-    return [*transcript, Media(audio["data"] if isinstance(audio["data"], str) else b"")]
+    return [*transcript, sound(audio["data"])]
 
 
 def drop_derived(choice: JsonObject) -> None:

@@ -56,7 +56,7 @@ class _Choice:
 
     def _merge_member(self, target: JsonObject, source: JsonObject, key: str) -> None:
         value = source[key]
-        if not value and value != "":
+        if not value and (key, value) != ("arguments", ""):
             return
         if not isinstance(value, (str, dict, list)) or (key in _NOT_IN_PIECES and isinstance(value, str)):
             if not target.get(key):
@@ -155,7 +155,8 @@ def _tool_name(call: JsonObject) -> Any:
 
 
 def _calls_tools(message: Any) -> bool:
-    return bool(as_object(message).get("tool_calls") or as_object(message).get("function_call"))
+    members = as_object(message)
+    return bool(members.get("tool_calls")) or any(object_at(members, "function_call").values())
 
 
 class ChunkAnswer(ChatAnswer):

@@ -40,11 +40,10 @@ def kind_of(item: JsonObject) -> str:
 
 def is_hosted(item: JsonObject) -> bool:
     """Whether the provider ran this call itself."""
-    return (
-        kind_of(item) in _HOSTED
-        or item.get("execution") == "server"
-        or as_object(item.get("environment")).get("type") == "container_reference"
-    )
+    kind = kind_of(item)
+    if kind == "shell_call":
+        return as_object(item.get("environment")).get("type") == "container_reference"
+    return kind in _HOSTED or (kind == "tool_search_call" and item.get("execution") == "server")
 
 
 def is_for_the_agent(item: JsonObject) -> bool:

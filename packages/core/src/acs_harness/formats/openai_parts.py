@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import re
 from collections.abc import Collection
 from typing import Any
@@ -17,7 +18,7 @@ from acs_harness.formats.content import (
     strings_in,
     text_part,
 )
-from acs_harness.formats.copies import add_unless_shown, editables_at
+from acs_harness.formats.copies import add_unless_shown, after_any_edit, editables_at
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, objects_at, parse
 from acs_harness.formats.leftovers import inline_media, leftover_parts, text_slots
 
@@ -62,6 +63,8 @@ def _parts_of(part: JsonObject) -> list[Any]:
     member = _TEXT_MEMBER.get(kind)
     if member and isinstance(part.get(member), str):
         parts = [text_part(item_of(part, member))]
+        if part.get("logprobs"):
+            after_any_edit(parts, lambda _: part.update(logprobs=[]))
         if len(part) > 2:
             add_unless_shown(parts, editables_at(text_slots(part, (member, "logprobs"))))
         return parts
@@ -94,6 +97,14 @@ def _media_parts(part: JsonObject, kind: str) -> list[Any]:
                 parts.append(Media(source, f"{modality}/{encoding}" if encoding else None))
         parts += leftover_parts(holder, shown)
     return parts
+
+
+def sound(pieces: str) -> Media:
+    """Audio whose base64 pieces were joined, each with its own padding."""
+    try:
+        return Media(b"".join(base64.b64decode(piece + "==") for piece in pieces.split("=") if piece))
+    except ValueError:
+        return Media(pieces)
 
 
 def is_signed(block: JsonObject) -> bool:

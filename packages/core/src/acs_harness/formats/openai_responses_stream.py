@@ -12,7 +12,7 @@ from acs_harness.formats.copies import add_unless_shown, also_write, editables_a
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.openai_items import is_for_the_agent, kind_of
-from acs_harness.formats.openai_parts import locked
+from acs_harness.formats.openai_parts import locked, sound
 from acs_harness.formats.openai_responses_answer import (
     ResponsesAnswer,
     other_text_of,
@@ -187,7 +187,7 @@ class EventsAnswer(ResponsesAnswer):
         parts += self._images
         if self._sound:
             # The sound says what the text says, so a redaction of the text alone would leave a copy.
-            locked(parts).append(Media("".join(self._sound)))
+            locked(parts).append(sound("".join(self._sound)))
 
     def item_edited(self, item: JsonObject, _new: object) -> None:
         self._edited.add(id(item))

@@ -9,7 +9,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from acs_harness.errors import Unreadable
-from acs_harness.formats import openai_paths
+from acs_harness.formats import anthropic, bedrock, gemini, ollama, openai_paths
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, as_text, parse
 from acs_harness.formats.opaque import OpaqueRequest
@@ -25,7 +25,7 @@ class _Api(Protocol):
 
 
 # Bedrock and Vertex come first: they put other providers' bodies, and ends of paths, under their own paths.
-_APIS: tuple[_Api, ...] = (openai_paths,)
+_APIS: tuple[_Api, ...] = (bedrock, gemini, anthropic, ollama, openai_paths)
 _ANY_HINT = re.compile("|".join(api.PATH_HINT.pattern for api in _APIS))
 _NEVER_JSON = ("multipart/", "image/", "audio/", "video/", "application/x-protobuf", "application/grpc")
 _PROMPT_MEMBERS = ("messages", "contents", "input", "inputs", "prompt")

@@ -53,7 +53,7 @@ class ServerSentEvent(Event):
         name = None
         data: list[bytes] = []
         for line in raw.removeprefix(_BOM).splitlines():
-            payload = _payload(line, data_began=bool(data))
+            payload = _payload(line)
             if payload is not None:
                 data.append(payload)
             elif line:
@@ -70,7 +70,7 @@ class ServerSentEvent(Event):
         written = False
         for line in self.raw.removeprefix(_BOM).splitlines(keepends=True):
             bare = line.rstrip(b"\r\n")
-            payload = _payload(bare, data_began=written)
+            payload = _payload(bare)
             if payload is None:
                 lines.append(line)
             elif not written:
@@ -79,18 +79,16 @@ class ServerSentEvent(Event):
         return b"".join(lines)
 
 
-_FIELD = re.compile(rb":|[A-Za-z_-]+(?::|$)|$")
+_FIELD = re.compile(rb":|[A-Za-z][\w-]*(?::|$)|$")
 
 
-def _payload(line: bytes, *, data_began: bool) -> bytes | None:
+def _payload(line: bytes) -> bytes | None:
     if line.startswith(b"data:"):
         return line[5:].removeprefix(b" ")
     if line == b"data":
         return b""
     # Servers put bare JSON into a stream, mostly errors, and some clients read it: so it counts as data.
-    if not _FIELD.match(line) and (data_began or b"{" in line):
-        return line
-    return None
+    return None if _FIELD.match(line) else line
 
 
 class Splitter:
