@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -58,3 +58,22 @@ class CannotApply(Exception):
 
 class Unreadable(Exception):
     """A request or answer cannot be put to the Guardian, so it is refused. The text never quotes traffic."""
+
+
+def causes_of(error: BaseException) -> Iterator[BaseException]:
+    """The error, its explicit causes, and the members of any group among them."""
+    pending, seen = [error], set()
+    while pending:
+        error = pending.pop()
+        if id(error) not in seen:
+            seen.add(id(error))
+            yield error
+            if isinstance(error, BaseExceptionGroup):
+                pending.extend(reversed(error.exceptions))
+            if error.__cause__ is not None:
+                pending.append(error.__cause__)
+
+
+def is_timeout(error: BaseException) -> bool:
+    """By name, since each HTTP client, SDK and framework has timeout classes of its own."""
+    return any("Timeout" in kind.__name__ for cause in causes_of(error) for kind in type(cause).__mro__)

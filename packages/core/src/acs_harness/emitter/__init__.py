@@ -1,0 +1,1 @@
+"""Carries steps to a Guardian: transports, sessions, the handshake and the records."""

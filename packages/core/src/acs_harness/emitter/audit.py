@@ -1,0 +1,64 @@
+"""The audit file: one JSON line for each `Verdict`."""
+
+from __future__ import annotations
+
+import os
+import time
+
+import orjson
+
+from acs_harness.emitter.verdict import Verdict
+from acs_harness.errors import ConfigError
+from acs_harness.protocol.projection import to_json
+
+FORMAT_VERSION = 1
+_EMPTY: tuple[object, ...] = (None, "", (), [])
+
+
+class AuditFile:
+    """The file is opened for each line, so it can be rotated, and shared by threads and processes."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        try:
+            os.close(self._open())
+        except OSError as error:
+            raise ConfigError(
+                f"audit_file (ACS_AUDIT_FILE) {path} cannot be opened: {error.strerror}. "
+                "Name a file in a folder that exists and that this user may write to."
+            ) from None
+
+    def append(self, verdict: Verdict) -> None:
+        """Raises `OSError` unless the whole line was written."""
+        record = {"v": FORMAT_VERSION} | {
+            name: value for name, value in vars(verdict).items() if value not in _EMPTY
+        }
+        try:
+            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+        except TypeError:
+            line = orjson.dumps(to_json(record), option=orjson.OPT_APPEND_NEWLINE)
+        descriptor = self._open()
+        try:
+            if _ends_in_torn_line(descriptor):
+                line = b"\n" + line
+            # One write to a file opened for appending never mixes with another's.
+            if os.write(descriptor, line) != len(line):
+                raise OSError(0, "only part of a line fitted on the disk")
+        finally:
+            os.close(descriptor)
+
+    def _open(self) -> int:
+        return os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+
+def _ends_in_torn_line(descriptor: int) -> bool:
+    """A crash or a full disk can leave half a line, which must not swallow the next one."""
+    if os.fstat(descriptor).st_size == 0:
+        return False
+    # Another writer's line in progress looks the same for an instant.
+    for _ in range(3):
+        os.lseek(descriptor, -1, os.SEEK_END)
+        if os.read(descriptor, 1) == b"\n":
+            return False
+        time.sleep(0.001)
+    return True

@@ -1,0 +1,124 @@
+"""The two kinds of Guardian behind one interface: an envelope goes in, and a verified `result` comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from acs_harness.errors import is_timeout
+from acs_harness.flow import Blocking, Flow
+from acs_harness.limits import STOCK_ENVELOPE_BYTES
+from acs_harness.packages import import_guardian
+from acs_harness.protocol import failures
+from acs_harness.protocol.canonical import canonical_json
+from acs_harness.protocol.envelope import Json
+from acs_harness.protocol.failures import DecisionFailure
+from acs_harness.protocol.replies import parse_reply, result_of
+from acs_harness.protocol.signing import Signer, derive_key
+from acs_harness.settings import Remote, Settings
+
+
+class Channel(Protocol):
+    # Channels with equal identities reach one Guardian, and share their named sessions.
+    identity: Hashable
+    transport: str
+    needs_content: bool
+    does_io: bool
+
+    def signer_for(self, session_id: str) -> Signer | None: ...
+
+    def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
+        """Raises `NotCanonical` before anything is sent, or `DecisionFailure`."""
+
+    def close(self) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+def open_channel(settings: Settings) -> Channel:
+    return RemoteChannel(settings.remote) if settings.remote else EmbeddedChannel(settings)
+
+
+class RemoteChannel:
+    needs_content = False
+    does_io = True
+
+    def __init__(self, remote: Remote) -> None:
+        from acs_harness.emitter.http import GuardianClient, Post
+
+        parts = urlsplit(remote.url)
+        self.identity: Hashable = (remote.url, remote.key_id, derive_key(remote.secret, ""))
+        self.transport = parts.scheme
+        self._remote = remote
+        self._name = f"The Guardian at {parts.netloc}"
+        self._client = GuardianClient(remote.url, remote.verify)
+        self._post = partial(Post, self._client)
+
+    def signer_for(self, session_id: str) -> Signer:
+        return Signer(derive_key(self._remote.secret, session_id), self._remote.key_id)
+
+    def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
+        body = signer.sign(envelope, "params") if signer else canonical_json(envelope)
+        try:
+            try:
+                status, reply = yield self._post(body, seconds)
+            except DecisionFailure:
+                raise
+            except Exception as error:
+                raise self._no_reply(error, seconds) from None
+            return result_of(parse_reply(status, reply), envelope, signer)
+        except DecisionFailure as failure:
+            if len(body) > STOCK_ENVELOPE_BYTES:
+                # Otherwise a long prompt would be a way past a Guardian that drops large requests.
+                failure.follows_posture = False
+                failure.detail += (
+                    f" The envelope had {len(body):,} bytes, and many Guardians take only "
+                    f"{STOCK_ENVELOPE_BYTES:,}."
+                )
+            raise
+
+    def close(self) -> None:
+        self._client.close()
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    def _no_reply(self, error: Exception, seconds: float) -> DecisionFailure:
+        if is_timeout(error):
+            detail = f"{self._name} gave no complete reply in {seconds:g} seconds."
+            return DecisionFailure(failures.TIMEOUT, detail, follows_posture=True)
+        # Only a failure to connect is sure not to quote the traffic.
+        cause = f"{error}" if type(error).__name__ == "ConnectError" else type(error).__name__
+        detail = f"{self._name} cannot be reached ({cause}). Check that it runs, and its URL and CA file."
+        return DecisionFailure(failures.UNREACHABLE, detail, follows_posture=True)
+
+
+class EmbeddedChannel:
+    """Nothing leaves the process, so nothing is signed."""
+
+    transport = "http"
+
+    def __init__(self, settings: Settings) -> None:
+        engine = import_guardian("policy_file (ACS_HARNESS_POLICY)").EmbeddedGuardian
+        self._guardian = engine(settings.policy_file, routes=frozenset(settings.routes))
+        self.identity: Hashable = object()
+        self.needs_content: bool = self._guardian.needs_content
+        self.does_io: bool = self._guardian.blocking
+
+    def signer_for(self, session_id: str) -> None:
+        return None
+
+    def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
+        # A policy sees the same values embedded as served.
+        canonical_json(envelope)
+        handle = partial(self._guardian.handle, envelope)
+        reply = (yield Blocking(handle)) if self.does_io else handle()
+        return result_of(reply, envelope, None)
+
+    def close(self) -> None:
+        self._guardian.close()
+
+    async def aclose(self) -> None:
+        self.close()

@@ -1,0 +1,61 @@
+"""What happened at one step. It never holds message text, tool arguments or keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """One verdict or failure, as `on_verdict` gets it and the audit file stores it."""
+
+    time: str
+    # "verdict", or the standard's name for a failure or a bypass, such as "decision_failure_fail_closed".
+    event: str = "verdict"
+    method: str
+    # allow, deny, modify, ask or defer. After a failure, what enforcing does: deny, or allow if it proceeds.
+    decision: str
+    # Whether the step was stopped. Never true in watch mode.
+    blocked: bool = False
+    mode: str = "enforce"
+    reasoning: str = ""
+    reason_codes: Sequence[str] = ()
+    rule_ids: Sequence[str] = ()
+    # What rules marked `watch` would have done: {"rule_id", "decision"}.
+    watched: Sequence[Mapping[str, str]] = ()
+    failure: str | None = None
+    error_code: int | None = None
+    elapsed_ms: float | None = None
+    chain_hash: str | None = None
+    # Values that canonical JSON cannot encode were substituted in the envelope.
+    normalized: bool | None = None
+
+    agent: str
+    tenant: str | None = None
+    user: str | None = None
+    session: str
+    turn: str | None = None
+    request_id: str | None = None
+    request_id_ref: str | None = None
+
+    # Model calls. `asked` and `sent` hold "model", "provider", "address" and "port", as far as known.
+    operation: str | None = None
+    purpose: str | None = None
+    gate: str | None = None
+    detached: bool | None = None
+    supersedes: str | None = None
+    asked: Mapping[str, Any] | None = None
+    sent: Mapping[str, Any] | None = None
+    # What a modify changed: "server", "model", "max_tokens", "temperature", "content".
+    changes: Sequence[str] = ()
+    answering_model: str | None = None
+    usage: Mapping[str, int] | None = None
+
+    tool: str | None = None
+    # Results.
+    exit_status: str | None = None
+    error_type: str | None = None
+    # How a turn, a subagent or a session ended.
+    outcome: str | None = None

@@ -1,0 +1,40 @@
+"""Request envelopes."""
+
+from __future__ import annotations
+
+import os
+from datetime import UTC, datetime
+from typing import Any
+
+from acs_harness.protocol.methods import ACS_VERSION
+
+Json = dict[str, Any]
+
+
+def new_id() -> str:
+    """A UUID4. Each step needs two, and `uuid.uuid4` takes several times as long."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def request_envelope(method: str, request_id: str, metadata: Json, payload: Json, tenant: str | None) -> Json:
+    params = {
+        "acs_version": ACS_VERSION,
+        "request_id": request_id,
+        "timestamp": timestamp(),
+        "metadata": metadata,
+        "payload": payload,
+    }
+    if tenant is not None:
+        params["tenant_id"] = tenant
+    return {"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params}
+
+
+def known(**members: Any) -> Json:
+    """The members that have a value. What is not known is left out, never guessed."""
+    return {name: value for name, value in members.items() if value is not None}

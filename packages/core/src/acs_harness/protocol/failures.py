@@ -1,0 +1,38 @@
+"""Why no verdict could be had, in the standard's failure classes."""
+
+from __future__ import annotations
+
+TIMEOUT = "timeout"
+UNREACHABLE = "unreachable"
+MALFORMED_RESPONSE = "malformed_response"
+GUARDIAN_ERROR = "guardian_error"
+OBSERVED_AGENT_ERROR = "observed_agent_error"
+SIGNATURE_INVALID = "signature_invalid"
+HANDSHAKE_FAILURE = "handshake_failure"
+
+SESSION_REFUSED_CODE = -32000
+NOT_NEGOTIATED_CODE = -32003
+INTERNAL_ERROR_CODE = -32603
+
+# A reason code, or an error's `data.reason`: the session has ended, so its name needs a new id.
+SESSION_CLOSED = "session_closed"
+
+
+class DecisionFailure(Exception):
+    """`follows_posture` is true where `on_failure="proceed"` may let the step go. The rest always block."""
+
+    def __init__(
+        self,
+        failure: str,
+        detail: str,
+        *,
+        follows_posture: bool = False,
+        error_code: int | None = None,
+        reason: str | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.failure = failure
+        self.detail = detail
+        self.follows_posture = follows_posture
+        self.error_code = error_code
+        self.reason = reason

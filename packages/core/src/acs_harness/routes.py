@@ -1,0 +1,69 @@
+"""The places that a model call may be rerouted to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from acs_harness.errors import ConfigError
+
+if TYPE_CHECKING:
+    import ssl
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Server(NamedTuple):
+    address: str
+    port: int
+
+
+def server_of(url: object) -> Server | None:
+    """The host and port of an http or https URL, or None for anything else."""
+    try:
+        parts = urlsplit(str(url))
+        if parts.scheme in _DEFAULT_PORTS and parts.hostname:
+            return Server(parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme])
+    except ValueError:
+        pass
+    return None
+
+
+def checked_server(url: object, setting: str, example: str) -> Server:
+    # The URL is never quoted, since it may hold a password.
+    server = server_of(url) if isinstance(url, str) and url.isascii() and " " not in url else None
+    if server is None or not str(url).isprintable():
+        raise ConfigError(f"{setting} is not an http or https URL with a host. Write it like {example}.")
+    if "@" in urlsplit(str(url)).netloc:
+        raise ConfigError(f"{setting} holds a user name or password. Take them out of the URL.")
+    return server
+
+
+@dataclass(frozen=True, eq=False)
+class ModelRoute:
+    """A model server and its own credential. `base_url` is what precedes the API's path, version included."""
+
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+    _: KW_ONLY
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+    verify: str | os.PathLike[str] | ssl.SSLContext | None = None
+    proxy: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        _ = self.server
+        if "?" in self.base_url or "#" in self.base_url:
+            raise ConfigError("A route's base_url cannot have a query. Put a key in api_key or headers.")
+        if not isinstance(self.headers, Mapping | None):
+            raise ConfigError("A route's headers must map header names to values.")
+        values = [self.api_key or "", *(self.headers or {}), *(self.headers or {}).values()]
+        if not all(isinstance(value, str) and value.isascii() and value.isprintable() for value in values):
+            raise ConfigError("A route's api_key and headers must be ASCII text with no line break.")
+
+    @cached_property
+    def server(self) -> Server:
+        return checked_server(self.base_url, "A route's base_url", "https://llm.example.com/v1")
