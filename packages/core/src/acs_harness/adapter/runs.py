@@ -1,0 +1,116 @@
+"""Opens a Run around an agent's invocation."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
+from typing import Any, TypeVar
+
+from acs_harness.adapter.reading import aread_under, read_under
+from acs_harness.errors import ConfigError, Denied
+from acs_harness.flow import run_async, run_sync
+from acs_harness.guard import Guard, new_run
+from acs_harness.steps.context import Frame, entered
+from acs_harness.steps.identity import make_identity
+from acs_harness.steps.run import Run, current_frame
+
+T = TypeVar("T")
+
+_default_guard: Guard | None = None
+_default_lock = threading.Lock()
+
+
+def guard_or_default(guard: Guard | None) -> Guard:
+    """An adapter's first argument. Call this when the adapter is made, so that bad settings fail then."""
+    global _default_guard
+    if guard is not None:
+        if not isinstance(guard, Guard):
+            raise ConfigError(f"An adapter's first argument must be a Guard, not a {type(guard).__name__}.")
+        return guard
+    with _default_lock:
+        if _default_guard is None:
+            _default_guard = Guard()
+        return _default_guard
+
+
+def agent_run(
+    guard: Guard,
+    *,
+    framework: str,
+    denied: type[Denied],
+    agent: str | None = None,
+    session: object = None,
+    user: object = None,
+    roles: Iterable[str] | None = None,
+    tenant: object = None,
+    context: Mapping[str, Any] | None = None,
+    model: str | None = None,
+    responds: bool = True,
+) -> Run:
+    """A Run that has not started. It will join a scope around it, or be a subagent of an agent around it.
+
+    `denied` is the subclass that its refusals are raised as. `responds=False` turns agentResponse off.
+    """
+    identity = make_identity(
+        session=session,
+        user=user,
+        roles=roles,
+        tenant=tenant,
+        context=context,
+        agent=agent,
+        platform=framework,
+        model=model,
+    )
+    return new_run(guard, identity, denied=denied, responds=responds)
+
+
+def current_run() -> Run | None:
+    """The live Run that judges calls made here, whoever opened it. `framework` is None if no adapter did."""
+    frame = current_frame()
+    return frame.run if frame else None
+
+
+def enclosing_agent_run(guard: Guard) -> Run | None:
+    """The innermost live Run of this Guard around this code, if an adapter opened it."""
+    run = current_run()
+    run = run.nearest(guard._harness) if run else None
+    return run if run is not None and run.framework else None
+
+
+def with_purpose(purpose: str) -> entered:
+    """Model calls in this block are `compaction` or `helper` calls, even below the main call's seam."""
+    frame = current_frame()
+    return entered(frame and Frame(frame.run, purpose, tool_request_id=frame.tool_request_id))
+
+
+def stream_run(run: Run, make_stream: Callable[[], Iterable[T]]) -> Generator[T, None, None]:
+    """The whole Run around a stream. It starts at the first read, and is never set in the reader."""
+    try:
+        run_sync(run.start())
+        items = read_under(run.active, make_stream)
+        try:
+            for item in items:
+                run.raise_if_ended()
+                yield item
+        finally:
+            items.close()
+    except BaseException as error:
+        run_sync(run.finish(error))
+        raise
+    run_sync(run.finish())
+
+
+async def astream_run(run: Run, make_stream: Callable[[], AsyncIterable[T]]) -> AsyncGenerator[T, None]:
+    try:
+        await run_async(run.start())
+        items = aread_under(run.active, make_stream)
+        try:
+            async for item in items:
+                run.raise_if_ended()
+                yield item
+        finally:
+            await items.aclose()
+    except BaseException as error:
+        await run_async(run.finish(error))
+        raise
+    await run_async(run.finish())

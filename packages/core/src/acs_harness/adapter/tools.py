@@ -1,0 +1,65 @@
+"""Both tool hooks around one function call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from acs_harness.errors import NEUTRAL_SENTENCE
+from acs_harness.flow import Flow, Invoke
+from acs_harness.steps.run import Run
+from acs_harness.steps.tool_call import ToolCall
+
+
+@dataclass(frozen=True, repr=False)
+class ToolOutcome:
+    # What the tool returned. The model may read it only if `replacement` is None.
+    value: Any = None
+    # What the model must read instead: redacted outputs, or the neutral sentence.
+    replacement: list[Any] | None = None
+    # The call or its result was refused.
+    blocked: bool = False
+    # The tool raised, and the Guardian withheld or changed the error's text.
+    failed: bool = False
+
+
+_BLOCKED = ToolOutcome(replacement=[NEUTRAL_SENTENCE], blocked=True)
+
+
+def call_tool(
+    run: Run,
+    name: str,
+    arguments: Mapping[str, Any],
+    execute: Callable[[dict[str, Any]], Any],
+    *,
+    outputs_of: Callable[[Any], Sequence[Any]] = lambda value: [value],
+    status_of: Callable[[Any], str | None] = lambda value_or_error: None,
+) -> Flow[ToolOutcome]:
+    """Runs `execute(approved arguments)`. The tool's error is raised again if its text is allowed.
+
+    `status_of` gets the result or the error, for a framework that hides a failure or a timeout in either.
+    """
+    call = ToolCall(run, name, arguments)
+    try:
+        approved = yield from call.request()
+        if approved is None:
+            return _BLOCKED
+        with call.running():
+            value = yield Invoke(partial(execute, approved))
+        outputs, status = outputs_of(value), status_of(value) or "success"
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        replacement = yield from call.failed(error, status=status_of(error))
+        # A cancellation, or a refusal that ends a run, goes on up whatever the verdict on it.
+        if not isinstance(error, Exception) or run.refusals.final is not None:
+            raise
+        if call.refusal is not None:
+            return _BLOCKED
+        if replacement is None:
+            raise
+        return ToolOutcome(replacement=replacement, failed=True)
+    replacement = yield from call.result(outputs, status=status)
+    return _BLOCKED if call.refusal is not None else ToolOutcome(value, replacement)

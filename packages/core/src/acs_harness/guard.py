@@ -1,0 +1,176 @@
+"""The object that an application holds."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from acs_harness.emitter.verdict import Verdict
+from acs_harness.flow import Flow, run_async, run_sync
+from acs_harness.routes import ModelRoute
+from acs_harness.scope import Scope
+from acs_harness.settings import load_settings
+from acs_harness.steps.approvals import ApprovalRequest
+from acs_harness.steps.callbacks import Notice
+from acs_harness.steps.harness import Harness
+from acs_harness.steps.identity import Identity, make_identity
+from acs_harness.steps.run import Run, install, uninstall
+from acs_harness.steps.threads import follow_threads
+from acs_harness.steps.turn import Turn
+
+if TYPE_CHECKING:
+    import ssl
+
+Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+
+
+class Guard:
+    """Puts model calls, and an agent's other steps, before one Guardian.
+
+    Each argument falls back to its environment variable; docs/configuration.md lists them. One Guard serves
+    many threads and event loops, and survives a fork.
+    """
+
+    def __init__(
+        self,
+        *,
+        url: str | None = None,
+        policy_file: str | os.PathLike[str] | None = None,
+        secret: str | bytes | None = None,
+        key_id: str | None = None,
+        verify: str | os.PathLike[str] | ssl.SSLContext | None = None,
+        agent_id: str | None = None,
+        mode: Literal["enforce", "watch"] | None = None,
+        send_content: bool | None = None,
+        hooks: Literal["all", "model", "standard"] | None = None,
+        require: Iterable[str] | None = None,
+        on_failure: Literal["deny", "proceed"] | None = None,
+        on_startup_failure: Literal["refuse", "proceed"] | None = None,
+        timeout: float | None = None,
+        streaming: Literal["auto", "hold", "live"] | None = None,
+        wire: bool | None = None,
+        routes: Mapping[str, ModelRoute] | None = None,
+        audit_file: str | os.PathLike[str] | None = None,
+        approver: Approver | None = None,
+        on_notice: Callable[[Notice], object] | None = None,
+        on_verdict: Callable[[Verdict], object] | None = None,
+    ) -> None:
+        settings = load_settings(
+            url=url,
+            policy_file=policy_file,
+            secret=secret,
+            key_id=key_id,
+            verify=verify,
+            agent_id=agent_id,
+            mode=mode,
+            send_content=send_content,
+            hooks=hooks,
+            require=require,
+            on_failure=on_failure,
+            on_startup_failure=on_startup_failure,
+            timeout=timeout,
+            streaming=streaming,
+            wire=wire,
+            routes=routes,
+            audit_file=audit_file,
+        )
+        self._harness = Harness(settings, approver=approver, on_notice=on_notice, on_verdict=on_verdict)
+
+    def scope(
+        self,
+        *,
+        session: str | None = None,
+        user: str | None = None,
+        roles: Iterable[str] | None = None,
+        tenant: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        on_notice: Callable[[Notice], object] | None = None,
+        approver: Approver | None = None,
+    ) -> Scope:
+        """One turn, in which every model call is judged. These values win over an adapter's own."""
+        identity = make_identity(
+            session=session,
+            user=user,
+            roles=roles,
+            tenant=tenant,
+            context=context,
+            on_notice=on_notice,
+            approver=approver,
+        )
+        return Scope(new_run(self, identity))
+
+    def install(self) -> None:
+        """Also judge the model calls that belong to no Run. This replaces any Guard installed before."""
+        _prepare_process(self._harness)
+        install(self._harness)
+        # Not `close`: threads and other exit handlers may still call a model.
+        atexit.unregister(self._at_exit)
+        atexit.register(self._at_exit)
+
+    def ping(self) -> bool:
+        """Whether the Guardian is alive. A ping is unsigned, so it does not check the secret."""
+        return run_sync(self._harness.emitter.ping())
+
+    async def aping(self) -> bool:
+        return await run_async(self._harness.emitter.ping())
+
+    def end_session(self, name: str, *, user: str | None = None, tenant: str | None = None) -> None:
+        """End the sessions of this name that this process has used: all, or those of one user or tenant."""
+        run_sync(self._end_named(name, user, tenant))
+
+    async def aend_session(self, name: str, *, user: str | None = None, tenant: str | None = None) -> None:
+        await run_async(self._end_named(name, user, tenant))
+
+    def close(self) -> None:
+        """Undo `install`, end the process's own session and close connections. Named sessions stay open."""
+        self._uninstall()
+        run_sync(self._end_process_sessions())
+        self._harness.emitter.channel.close()
+
+    async def aclose(self) -> None:
+        self._uninstall()
+        await run_async(self._end_process_sessions())
+        await self._harness.emitter.channel.aclose()
+
+    def _end_named(self, name: str, user: str | None, tenant: str | None) -> Flow[None]:
+        emitter, wanted = self._harness.emitter, make_identity(session=name, user=user, tenant=tenant)
+        for session in emitter.sessions.named(wanted.session or ""):
+            turn = Turn.standing(self._harness, session)
+            matches = turn.identity.same_conversation(wanted._replace(session=None).over(turn.identity))
+            if matches and session.terms is not None and emitter.sessions.retire(emitter.channel, session):
+                yield from turn.end_session("completed")
+
+    def _uninstall(self) -> None:
+        uninstall(self._harness)
+        atexit.unregister(self._at_exit)
+
+    def _at_exit(self) -> None:
+        run_sync(self._end_process_sessions())
+
+    def _end_process_sessions(self) -> Flow[None]:
+        for session in self._harness.take_process_sessions():
+            yield from Turn.standing(self._harness, session).end_session("completed")
+
+
+def new_run(guard: Guard, identity: Identity, **options: Any) -> Run:
+    _prepare_process(guard._harness)
+    return Run(guard._harness, identity, **options)
+
+
+def _prepare_process(harness: Harness) -> None:
+    _follow_threads_once()
+    if harness.settings.wire:
+        _install_wire_gate_once()
+
+
+_follow_threads_once = cache(follow_threads)
+
+
+@cache
+def _install_wire_gate_once() -> None:
+    from acs_harness.wire import install_wire_gate
+
+    install_wire_gate()

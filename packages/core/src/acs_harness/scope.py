@@ -1,0 +1,52 @@
+"""What `guard.scope` returns."""
+
+from __future__ import annotations
+
+from types import TracebackType
+
+from acs_harness.errors import ConfigError, Denied
+from acs_harness.flow import Flow, run_async, run_sync
+from acs_harness.steps.run import Run
+
+
+class Scope:
+    """One turn, for `with` or `async with`.
+
+    The turn starts at its first step, so that an adapter inside can still name the agent and the session.
+    If it has no step, it starts and ends as the block does, unless `skip_if_unused`.
+    """
+
+    def __init__(self, run: Run, *, skip_if_unused: bool = False) -> None:
+        self._run = run
+        self._skip_if_unused = skip_if_unused
+        self._active = run.active()
+
+    def __enter__(self) -> None:
+        if self._run.turns:
+            raise ConfigError("A scope is one turn and cannot be entered twice. Call guard.scope() again.")
+        self._run.attach()
+        self._active.__enter__()
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        run_sync(self._leave(error))
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await run_async(self._leave(error))
+
+    def _leave(self, error: BaseException | None) -> Flow[None]:
+        self._active.__exit__()
+        run = self._run
+        if error is None and run.live and not (run.turns[0].started or run.lent or self._skip_if_unused):
+            try:
+                yield from run.turns[0].open()
+            except Denied as refusal:
+                yield from run.finish(refusal)
+                raise
+        yield from run.finish(error)

@@ -1,0 +1,1 @@
+"""The hooks, and the Run that they belong to. All verdict logic is here."""

@@ -1,0 +1,73 @@
+"""Puts the Guardian's question to the application's approver."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from acs_harness.flow import Effect, Flow, await_here, in_thread
+from acs_harness.steps.context import IN_CALLBACK, entered
+from acs_harness.steps.identity import Callback
+
+logger = logging.getLogger("acs_harness")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRequest:
+    """One step that waits for a yes. The approver returns True to approve it, and anything else refuses."""
+
+    method: str
+    question: str
+    reasoning: str
+    timeout_seconds: float
+    agent: str
+    session: str
+    user: str | None = None
+    tenant: str | None = None
+    # For a tool call.
+    tool: str | None = None
+    arguments: Mapping[str, Any] | None = field(default=None, repr=False)
+    # A copy of what the Guardian judged.
+    payload: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+def refusal_of(approver: Callback | None, request: ApprovalRequest) -> Flow[tuple[str, str] | None]:
+    """None after a yes. Otherwise a reason code and a sentence."""
+    if approver is None:
+        return "approver_unavailable", "It needs approval, and no approver is set on the Guard or the scope."
+    try:
+        with entered(IN_CALLBACK):
+            answer = yield _Approve(approver, request)
+    except TimeoutError:
+        return "approval_timeout", f"The approver gave no answer in {request.timeout_seconds:g} seconds."
+    except Exception as error:
+        logger.exception("The application's approver failed.")
+        return "approver_failed", f"The approver raised {type(error).__name__}."
+    return None if answer is True else ("approval_refused", "The approver did not approve it.")
+
+
+@dataclass(repr=False)
+class _Approve(Effect):
+    approver: Callback
+    request: ApprovalRequest
+    interruptible = True
+
+    def run(self) -> Any:
+        def ask() -> Any:
+            answer = self.approver(self.request)
+            return await_here(answer) if inspect.isawaitable(answer) else answer
+
+        return in_thread(ask).result(self.request.timeout_seconds)
+
+    async def arun(self) -> Any:
+        import asyncio
+
+        async with asyncio.timeout(self.request.timeout_seconds):
+            if inspect.iscoroutinefunction(self.approver):
+                answer = self.approver(self.request)
+            else:
+                answer = await asyncio.wrap_future(in_thread(lambda: self.approver(self.request)))
+            return await answer if inspect.isawaitable(answer) else answer

@@ -1,0 +1,86 @@
+"""Who a turn is for, and where its notices and questions go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from acs_harness.errors import ConfigError, Unreadable
+from acs_harness.protocol.envelope import Json, known
+from acs_harness.protocol.projection import encodable, to_json
+
+Callback = Callable[[Any], Any]
+
+
+class Identity(NamedTuple):
+    session: str | None = None
+    user: str | None = None
+    roles: tuple[str, ...] | None = None
+    tenant: str | None = None
+    context: Json | None = None
+    on_notice: Callback | None = None
+    approver: Callback | None = None
+    agent: str | None = None
+    platform: str | None = None
+    # The model that the turn starts with.
+    model: str | None = None
+
+    def over(self, other: Identity) -> Identity:
+        """These values, and the other's where these have none."""
+        return Identity._make(
+            theirs if ours is None else ours for ours, theirs in zip(self, other, strict=True)
+        )
+
+    def same_conversation(self, other: Identity) -> bool:
+        return (self.session, self.user, self.tenant) == (other.session, other.user, other.tenant)
+
+    def user_context(self) -> Json:
+        return known(user_id=self.user, roles=None if self.roles is None else list(self.roles))
+
+
+def make_identity(
+    *,
+    session: object = None,
+    user: object = None,
+    roles: Iterable[str] | None = None,
+    tenant: object = None,
+    context: Mapping[str, Any] | None = None,
+    on_notice: Callback | None = None,
+    approver: Callback | None = None,
+    agent: object = None,
+    platform: str | None = None,
+    model: object = None,
+) -> Identity:
+    if not isinstance(context, Mapping | None):
+        raise ConfigError(f"context must be a mapping, not a {type(context).__name__}.")
+    try:
+        claims = to_json(context)
+    except Unreadable as error:
+        raise ConfigError(f"context cannot be sent to a Guardian: {error}.") from None
+    if isinstance(roles, str):
+        roles = [roles]
+    return Identity(
+        session=_name(session),
+        user=_name(user),
+        roles=None
+        if roles is None
+        else tuple(to_json(role if isinstance(role, str) else str(role)) for role in roles),
+        tenant=_name(tenant),
+        context=claims,
+        on_notice=checked_callback("on_notice", on_notice),
+        approver=checked_callback("approver", approver),
+        agent=_name(agent),
+        platform=platform,
+        model=_name(model),
+    )
+
+
+def checked_callback(name: str, callback: Callback | None) -> Callback | None:
+    if callback is not None and not callable(callback):
+        raise ConfigError(f"{name} must be a function of one argument, not a {type(callback).__name__}.")
+    return callback
+
+
+def _name(value: object) -> str | None:
+    """Ids often come as numbers or UUIDs."""
+    return None if value is None else encodable(str(value)) or None

@@ -1,0 +1,124 @@
+"""A model's answer: described for modelCallResult, and changed as a modify says."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from acs_harness.errors import CannotApply, Unreadable
+from acs_harness.flow import Flow
+from acs_harness.formats.content import Content, redact_tree
+from acs_harness.formats.model import ModelAnswer
+from acs_harness.protocol import methods
+from acs_harness.protocol.envelope import Json, known
+from acs_harness.protocol.modifications import Modifications
+from acs_harness.steps.outgoing import redact_content
+from acs_harness.steps.step import Step
+from acs_harness.steps.turn import Turn
+
+
+class UnreadableAnswer(ModelAnswer):
+    """Stands in for an answer that could not be read. `ModelCall.finish` refuses it wherever it is judged."""
+
+    error_type = "unreadable"
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+    def content(self) -> Content | None:
+        raise self.error
+
+
+class Incoming:
+    """`counts` is false where another result has already reported this call's usage."""
+
+    def __init__(
+        self, answer: ModelAnswer, error_type: str | None, frozen: str | None, *, counts: bool
+    ) -> None:
+        self.error_type = error_type or answer.error_type
+        self.frozen = frozen
+        self.edited = False
+        self._answer = answer
+        self._usage = dict(answer.usage) if answer.usage and counts else None
+        self._counts = counts
+
+    @cached_property
+    def _content(self) -> Content | Exception | None:
+        try:
+            return self._answer.content()
+        except Exception as error:
+            return error
+
+    def readable_content(self) -> Content | None:
+        return self._content if isinstance(self._content, Content) else None
+
+    def judge(self, turn: Turn, request_id: str | None, request_facts: Json) -> Flow[None]:
+        problem = self._problem(turn)
+        if problem is not None:
+            self.error_type = self.error_type or "unreadable"
+            step = yield from self.report(turn, request_id, request_facts)
+            # The line above has the usage, and a report must not count it twice.
+            step.can_block, step.facts = True, {**step.facts, "usage": None}
+            yield from turn.cannot_ask(step, problem)
+            return
+        step = self._step(turn, request_id, request_facts)
+        content = self.readable_content() if turn.harness.emitter.sends_content else None
+        if content is not None:
+            step.payload["content"] = content.to_json()
+
+        def apply(change: Modifications) -> None:
+            self._apply(change, content)
+            step.facts["changes"] = ["content"]
+
+        step.apply = apply
+        yield from turn.ask(step)
+
+    def report(self, turn: Turn, request_id: str | None, request_facts: Json) -> Flow[Step]:
+        """The result of a call whose answer will not be used."""
+        step = self._step(turn, request_id, request_facts)
+        step.can_block = False
+        yield from turn.ask(step)
+        return step
+
+    def _problem(self, turn: Turn) -> Exception | None:
+        if not (turn.evaluates(methods.MODEL_CALL_RESULT) or turn.evaluates(methods.AGENT_RESPONSE)):
+            return None
+        if isinstance(self._content, Exception):
+            return self._content
+        if self._content is None and turn.harness.emitter.sends_content:
+            return Unreadable("the Guardian is to see the content, and this answer's format is unknown")
+        return None
+
+    def _step(self, turn: Turn, request_id: str | None, request_facts: Json) -> Step:
+        answer, error_type = self._answer, self.error_type
+        if self._counts:
+            with turn.lock:
+                turn.usage.update(self._usage)
+                if answer.model:
+                    turn.answering_models[answer.model] = None
+        status = "success" if error_type is None else "timeout" if error_type == "timeout" else "failure"
+        outcome = known(
+            request_id_ref=request_id, exit_status=status, error_type=error_type, usage=self._usage
+        )
+        payload = outcome | known(
+            model={"name": answer.model} if answer.model else None,
+            response_id=answer.response_id or None,
+            finish_reasons=list(answer.finish_reasons) or None,
+        )
+        facts = {**request_facts, **outcome, "changes": (), "answering_model": answer.model or None}
+        return Step(methods.MODEL_CALL_RESULT, payload, facts)
+
+    def _apply(self, change: Modifications, content: Content | None) -> None:
+        if self.frozen:
+            raise CannotApply(self.frozen)
+        if change.overrides:
+            raise CannotApply("an answer has no parameters to override")
+        if change.content is None:
+            redact_content(content, change.redactions)
+        else:
+            whole = self.readable_content()
+            messages = whole.tree.get("output_messages", []) if whole else []
+            parts = [part for message in messages for part in message["parts"]]
+            if len(parts) != 1 or not isinstance(parts[0], dict) or parts[0]["type"] != "text":
+                raise CannotApply("modified_content can replace only an answer that is one text")
+            redact_tree(parts[0], ["content"], change.content)
+        self.edited = True

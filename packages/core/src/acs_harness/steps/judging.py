@@ -1,0 +1,224 @@
+"""Takes one step to its verdict. This is the only place that says what a decision or a failure means."""
+
+from __future__ import annotations
+
+import logging
+import time
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from acs_harness.emitter.emitter import Message
+from acs_harness.errors import CannotApply, Denied, Unreadable
+from acs_harness.flow import Flow, Sleep
+from acs_harness.limits import MAX_DEFERRALS
+from acs_harness.protocol import failures
+from acs_harness.protocol.decisions import ALLOW, ASK, DEFER, DENY, MODIFY, Decision
+from acs_harness.protocol.envelope import Json, new_id
+from acs_harness.protocol.failures import DecisionFailure
+from acs_harness.protocol.handshake import Terms
+from acs_harness.protocol.modifications import read_modifications
+from acs_harness.protocol.projection import to_json
+from acs_harness.steps.approvals import ApprovalRequest, refusal_of
+from acs_harness.steps.callbacks import log_notice, notice_from
+from acs_harness.steps.records import record
+from acs_harness.steps.step import Step
+
+if TYPE_CHECKING:
+    from acs_harness.steps.turn import Turn
+
+logger = logging.getLogger("acs_harness")
+
+_LONGEST_PAUSE_SECONDS = 24 * 3600
+# What a defer that ends in an ask allows the approver, since it names no time of its own.
+_DEFERRED_ASK = {"approver": {"type": "human", "id": "unspecified"}, "timeout_seconds": 300}
+
+
+class StaleSession(Exception):
+    """The Guardian has lost the session, or has closed it. Raised only for a restartable step."""
+
+    def __init__(self, *, closed: bool) -> None:
+        self.closed = closed
+
+
+def judge(turn: Turn, step: Step) -> Flow[Decision | None]:
+    """Raises `Denied`, or returns the decision that lets the step go: None if it goes without one."""
+    terms = turn.terms
+    if terms is None:
+        return None
+    if step.method not in terms.evaluated:
+        _report_unevaluated(turn, step)
+        return None
+    payload, deferrals, approved = step.payload, 0, False
+    while True:
+        started = time.perf_counter()
+        try:
+            decision = yield from _send(turn, terms, step, payload)
+        except DecisionFailure as failure:
+            settle_failure(turn, step, failure, terms)
+            return None
+        elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
+
+        if decision.kind == ALLOW or not step.can_block or turn.harness.watching:
+            record(turn, step, decision, elapsed_ms=elapsed_ms)
+            return decision
+        if decision.kind == DENY:
+            _refuse(turn, step, decision, elapsed_ms=elapsed_ms)
+        if decision.kind == MODIFY:
+            _apply(turn, step, decision)
+            record(turn, step, decision, elapsed_ms=elapsed_ms)
+            return decision
+        if step.apply is None:
+            _refuse(turn, step, decision, (f"{decision.kind}_unsupported", "This hook cannot be paused."))
+
+        record(turn, step, decision, elapsed_ms=elapsed_ms, sent=None)
+        yield from turn.deliver()
+        if decision.kind == DEFER and deferrals < MAX_DEFERRALS:
+            deferrals += 1
+            seconds = decision.result["defer_details"]["resolution_timeout_ms"] / 1000
+            yield Sleep(min(seconds, _LONGEST_PAUSE_SECONDS) / MAX_DEFERRALS)
+            continue
+        if approved:
+            _refuse(turn, step, decision, ("asked_again", "The Guardian did not accept the approval."))
+        payload = yield from _with_approval(turn, step, decision)
+        approved = True
+
+
+def settle_failure(turn: Turn, step: Step, failure: DecisionFailure, terms: Terms | None) -> None:
+    """Raises `Denied` unless the step may go on. `terms` is None for a handshake."""
+    turn.session.failures[failure.failure] += 1
+    proceeds = turn.harness.emitter.proceeds_after(failure, terms)
+    blocked = step.can_block and not proceeds and not turn.harness.watching
+    if terms is None:
+        event = "session_refused" if blocked else "unguarded_session_bypass"
+    elif not step.can_block:
+        event = "decision_failure"
+    else:
+        event = "decision_failure_fail_closed" if blocked else "fail_open_bypass"
+    codes = [failure.reason] if failure.failure == failures.HANDSHAKE_FAILURE and failure.reason else []
+    facts: Json = {"reasoning": failure.detail, "reason_codes": codes, "failure": failure.failure}
+    decision = DENY if step.can_block and not proceeds else ALLOW
+    record(
+        turn,
+        step,
+        None,
+        event=event,
+        decision=decision,
+        blocked=blocked,
+        error_code=failure.error_code,
+        **facts,
+    )
+    if blocked:
+        raise Denied(method=step.method, **facts) from None
+
+
+def own_failure(error: Exception) -> DecisionFailure:
+    """Something that we cannot read, or a bug of ours. Either blocks under any posture."""
+    if isinstance(error, Unreadable):
+        return DecisionFailure(
+            failures.OBSERVED_AGENT_ERROR, f"It cannot be judged: {str(error).rstrip('.')}."
+        )
+    # The error's own text may quote the traffic, so only its type and place are given.
+    place = error.__traceback__
+    while place is not None and place.tb_next is not None:
+        place = place.tb_next
+    where = f" in {place.tb_frame.f_globals.get('__name__')}, line {place.tb_lineno}" if place else ""
+    return DecisionFailure(failures.OBSERVED_AGENT_ERROR, f"acs-harness met {type(error).__name__}{where}.")
+
+
+def _send(turn: Turn, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
+    session = turn.session
+    # A turn's id is that of its turnStart.
+    step.request_id = step.payload["turn_id"] if "triggered_by" in step.payload else new_id()
+    message = Message(
+        step.method, payload, turn.metadata_for(step.method), turn.identity.tenant, step.request_id
+    )
+    session.step_count += 1
+    turn.step_count += 1
+    try:
+        decision = yield from turn.harness.emitter.send(session, terms, message)
+    except DecisionFailure as failure:
+        if failure.error_code == failures.NOT_NEGOTIATED_CODE:
+            # A run under way is refused, since the Guardian has forgotten what it did. The next starts anew.
+            session.started = False
+            if step.restartable:
+                raise StaleSession(closed=False) from None
+        raise
+    except Exception as error:
+        raise own_failure(error) from None
+    if message.normalized:
+        logger.info("envelope_normalized: %s held values that canonical JSON cannot encode.", step.method)
+        step.facts["normalized"] = True
+    if step.restartable and decision.kind == DENY and failures.SESSION_CLOSED in decision.reason_codes:
+        raise StaleSession(closed=True)
+    if decision.notice is not None:
+        listener = turn.identity.on_notice or turn.harness.on_notice or log_notice
+        turn.call_later(listener, notice_from(decision.notice))
+    return decision
+
+
+def _report_unevaluated(turn: Turn, step: Step) -> None:
+    reported = turn.session.reported_unevaluated
+    if step.method in turn.harness.emitter.offered and step.method not in reported:
+        reported.add(step.method)
+        record(
+            turn, Step(step.method, {}, can_block=False), None, event="method_not_evaluated", decision=ALLOW
+        )
+
+
+def _apply(turn: Turn, step: Step, decision: Decision) -> None:
+    try:
+        if step.apply is None:
+            raise CannotApply("this hook takes only allow and deny")
+        step.apply(read_modifications(decision.result.get("modifications")))
+        return
+    except CannotApply as error:
+        problem = str(error)
+    except Exception as error:
+        problem = own_failure(error).detail
+    why = f"The modify cannot be applied: {problem.rstrip('.')}."
+    _refuse(turn, step, decision, ("modify_unsupported", why), event="modify_unsupported", changes=())
+
+
+def _with_approval(turn: Turn, step: Step, decision: Decision) -> Flow[Json]:
+    """The payload to send again after a yes. It is the same step, so the approval covers nothing else."""
+    if decision.kind == ASK:
+        details = decision.result["ask_details"]
+    elif decision.result["defer_details"].get("timeout_decision") == ASK:
+        details = {**_DEFERRED_ASK, "question": decision.reasoning}
+    else:
+        _refuse(turn, step, decision, ("defer_expired", "The Guardian deferred it until time ran out."))
+    payload = to_json(step.payload)
+    arguments = payload.get("arguments")
+    request = ApprovalRequest(
+        method=step.method,
+        question=details["question"],
+        reasoning=decision.reasoning,
+        timeout_seconds=min(details["timeout_seconds"], _LONGEST_PAUSE_SECONDS),
+        agent=turn.session.agent,
+        session=turn.session.id,
+        user=turn.identity.user,
+        tenant=turn.identity.tenant,
+        tool=step.facts.get("tool"),
+        arguments=None if arguments is None else {name: item["value"] for name, item in arguments.items()},
+        payload=payload,
+    )
+    if refusal := (yield from refusal_of(turn.approver, request)):
+        _refuse(turn, step, decision, refusal)
+    answer = {
+        "ask_request_id": step.request_id,
+        "answer": "approve",
+        "approver": {"type": details["approver"]["type"], "id": details["approver"]["id"]},
+        "assurance": "declared",
+    }
+    return {**step.payload, "x_acs_lab_ask_answer": answer}
+
+
+def _refuse(
+    turn: Turn, step: Step, decision: Decision, own_reason: tuple[str, str] | None = None, **outcome: Any
+) -> NoReturn:
+    """`own_reason` is a code and a sentence, where the harness turns another decision into a deny."""
+    facts: Json = {"reasoning": decision.reasoning, "reason_codes": decision.reason_codes}
+    if own_reason is not None:
+        code, why = own_reason
+        facts = {"reasoning": f"{decision.reasoning} {why}".strip(), "reason_codes": [code]}
+    record(turn, step, decision, decision=DENY, blocked=True, **facts, **outcome)
+    raise Denied(method=step.method, **facts)

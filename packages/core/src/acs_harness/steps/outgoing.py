@@ -1,0 +1,190 @@
+"""A model request as it now stands: described for modelCallRequest, and changed as a modify says."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from acs_harness.errors import CannotApply, Unreadable
+from acs_harness.formats.content import Content
+from acs_harness.formats.estimate import estimate_tokens
+from acs_harness.formats.model import ModelRequest
+from acs_harness.protocol.decisions import is_count
+from acs_harness.protocol.envelope import Json, known
+from acs_harness.protocol.modifications import Modifications, Redaction
+from acs_harness.routes import ModelRoute, Server
+from acs_harness.steps.providers import provider_of_host, route_name_at
+from acs_harness.steps.tool_traces import trace_tools
+from acs_harness.steps.turn import Turn
+
+_OVERRIDES = ("model", "server", "max_tokens", "temperature")
+
+
+class Outgoing:
+    def __init__(self, request: ModelRequest, server: Server | None, path: str, provider: str | None) -> None:
+        self.request = request
+        self.model = request.model
+        self.max_tokens = request.max_tokens
+        self.temperature = request.temperature
+        self.server = server
+        self.route: ModelRoute | None = None
+        self.edited = False
+        self._path = path
+        self._frameworks_provider = provider
+        self._route_name: str | None = None
+
+    @cached_property
+    def content(self) -> Content | None:
+        return self.request.content()
+
+    def destination(self, routes: Mapping[str, ModelRoute]) -> Json:
+        address, port = self.server or (None, None)
+        return known(model=self.model, provider=self._provider(routes), address=address, port=port)
+
+    def payload(self, turn: Turn, additions: Json, *, with_content: bool = True) -> Json:
+        request, server = self.request, self.server
+        payload = known(
+            operation=request.operation,
+            model=known(name=self.model, provider=self._provider(turn.harness.settings.routes)),
+            server=server._asdict() if server else None,
+            max_tokens=self.max_tokens,
+            temperature=self.temperature,
+            stream=request.stream,
+            x_harness=additions,
+        )
+        if not with_content:
+            return payload
+        content, sends_content = self.content, turn.harness.emitter.sends_content
+        if content is None:
+            if sends_content:
+                raise Unreadable("the Guardian is to see the content, and this request's format is unknown")
+            return payload
+        sessions = [turn.session] if turn.parent is None else [turn.session, turn.parent.session]
+        in_history, in_instructions = trace_tools(content, sessions)
+        payload["x_harness"] = {
+            **additions,
+            "tools_in_history": in_history,
+            "tool_text_in_instructions": in_instructions,
+        }
+        if estimate := estimate_tokens(content):
+            payload["estimated_input_tokens"] = estimate
+        if sends_content:
+            payload["content"] = content.to_json()
+        return payload
+
+    def apply(self, change: Modifications, turn: Turn, fixed: str | None, frozen: str | None) -> list[str]:
+        """Returns what changed. `fixed` says why the destination cannot, and `frozen` why nothing can."""
+        if change.content is not None:
+            raise CannotApply("modified_content has no meaning for a model request")
+        overrides = change.overrides
+        if not overrides.keys() <= set(_OVERRIDES):
+            raise CannotApply(f"the only parameter overrides of a model call are {', '.join(_OVERRIDES)}")
+        routes = turn.harness.settings.routes
+        model, provider = _model_override(overrides)
+        route_name = self._route_for(routes, provider, overrides)
+        limit, temperature = self._limit_for(overrides), self._temperature_for(overrides)
+        wanted = {
+            "server": route_name is not None,
+            "model": model not in (None, self.model),
+            "max_tokens": limit is not None,
+            "temperature": temperature is not None,
+            "content": bool(change.redactions),
+        }
+        changes = [name for name, changed in wanted.items() if changed]
+        if frozen and changes:
+            raise CannotApply(frozen)
+        if fixed and (wanted["server"] or wanted["model"]):
+            raise CannotApply(fixed)
+
+        if change.redactions:
+            redact_content(self.content if turn.harness.emitter.sends_content else None, change.redactions)
+        if route_name is not None:
+            self.request.check_movable()
+            self.route, self._route_name = routes[route_name], route_name
+            self.server = self.route.server
+        if model is not None and wanted["model"]:
+            self.request.set_model(model)
+            self.model = model
+        if limit is not None:
+            self.request.set_max_tokens(limit)
+            self.max_tokens = limit
+        if temperature is not None:
+            self.request.set_temperature(temperature)
+            self.temperature = temperature
+        self.edited = self.edited or bool(changes)
+        return changes
+
+    def _provider(self, routes: Mapping[str, ModelRoute]) -> str:
+        if self.route is not None and routes.get(self._route_name or "") is self.route:
+            return str(self._route_name)
+        name = route_name_at(routes, self.server, self._path) if routes else None
+        if name is None and self.route is None:
+            name = self._frameworks_provider
+        return name or (provider_of_host(self.server.address) if self.server else "unknown")
+
+    def _route_for(
+        self, routes: Mapping[str, ModelRoute], provider: str | None, overrides: Json
+    ) -> str | None:
+        """The route to move to, or None if the call already goes where the Guardian wants it."""
+        server = None
+        if "server" in overrides:
+            given = overrides["server"]
+            if not (isinstance(given, dict) and isinstance(given.get("address"), str) and "port" in given):
+                raise CannotApply("a server override needs an address and a port")
+            server = Server(given["address"].lower(), given["port"])
+        if provider == self._provider(routes):
+            provider = None
+        if provider is None and server in (None, self.server):
+            return None
+        for name, route in routes.items():
+            if provider in (None, name) and server in (None, route.server):
+                return name
+        raise CannotApply(
+            f"no configured route matches {provider or server}. Add one to routes (ACS_HARNESS_ROUTES)"
+        )
+
+    def _limit_for(self, overrides: Json) -> int | None:
+        if "max_tokens" not in overrides:
+            return None
+        limit: int = overrides["max_tokens"]
+        if not is_count(limit, least=1):
+            raise CannotApply("max_tokens is not a whole number above zero")
+        # Some servers read a limit of zero or less as no limit.
+        already_lower = self.max_tokens is not None and 0 < self.max_tokens <= limit
+        return None if already_lower or self.request.operation == "embeddings" else limit
+
+    def _temperature_for(self, overrides: Json) -> float | None:
+        if "temperature" not in overrides:
+            return None
+        temperature: float = overrides["temperature"]
+        if type(temperature) not in (int, float) or not 0 <= temperature < math.inf:
+            raise CannotApply("temperature is not a number of zero or more")
+        unchanged = temperature == self.temperature or self.request.operation == "embeddings"
+        return None if unchanged else temperature
+
+
+def redact_content(content: Content | None, redactions: list[Redaction]) -> None:
+    if content is None:
+        raise CannotApply("a redaction needs the content. Set send_content=True (ACS_HARNESS_SEND_CONTENT)")
+    for path, replacement in redactions:
+        if path[0] != "content":
+            raise CannotApply("a redaction of a model call must point into /content")
+        content.redact(path[1:], replacement)
+
+
+def _model_override(overrides: Json) -> tuple[str | None, str | None]:
+    if "model" not in overrides:
+        return None, None
+    given: Any = overrides["model"]
+    if isinstance(given, str):
+        given = {"name": given}
+    if not (
+        isinstance(given, dict)
+        and given
+        and given.keys() <= {"name", "provider"}
+        and all(isinstance(value, str) and value for value in given.values())
+    ):
+        raise CannotApply("a model override is a name, or an object with a name, a provider or both")
+    return given.get("name"), given.get("provider")

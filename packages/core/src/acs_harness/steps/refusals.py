@@ -1,0 +1,80 @@
+"""Remembers refusals, so that no retry, fallback or error hook can undo one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from acs_harness.errors import NEUTRAL_SENTENCE, Denied, causes_of
+
+if TYPE_CHECKING:
+    from acs_harness.steps.turn import Turn
+
+# The wire gate sets this attribute, to the `Denied`, on the 403 response that it makes.
+REFUSAL_ATTRIBUTE = "acs_refusal"
+
+
+class Refusals:
+    """Of one Run's main calls, or of one helper call at a model seam."""
+
+    __slots__ = ("by_request", "final", "unanswered")
+
+    def __init__(self) -> None:
+        # A refused answer, user message or final response. Nothing goes on after it.
+        self.final: Denied | None = None
+        # A refused request that no fallback has yet made up for.
+        self.unanswered: Denied | None = None
+        self.by_request: dict[bytes, Denied] = {}
+
+    @property
+    def standing(self) -> Denied | None:
+        return self.final or self.unanswered
+
+    def answered(self) -> None:
+        self.unanswered = None
+        self.by_request.clear()
+
+
+class SeamMark:
+    """What happened below one call at a model seam."""
+
+    __slots__ = ("exchanges", "output_tools", "parent", "refusals", "request_ids")
+
+    def __init__(self, parent: SeamMark | None, output_tools: frozenset[str]) -> None:
+        self.parent = parent
+        self.output_tools: frozenset[str] = output_tools | parent.output_tools if parent else output_tools
+        self.exchanges = 0
+        self.refusals = Refusals()
+        # Set when the seam gate has judged the call, for a gate below to supersede.
+        self.request_ids: dict[Turn, str] = {}
+
+    def chain(self) -> Iterator[SeamMark]:
+        mark: SeamMark | None = self
+        while mark is not None:
+            yield mark
+            mark = mark.parent
+
+
+def refusal_behind(error: BaseException, latest: Denied | None) -> Denied | None:
+    """The refusal that an SDK or a framework made this error of, if it did."""
+    causes = list(causes_of(error))
+    for cause in causes:
+        found = cause if isinstance(cause, Denied) else getattr(_response_of(cause), REFUSAL_ATTRIBUTE, None)
+        if isinstance(found, Denied):
+            return found
+    # Many wrappers keep only the text, or lose their cause.
+    return latest if any(NEUTRAL_SENTENCE in _text_of(cause) for cause in causes) else None
+
+
+def _response_of(error: BaseException) -> object:
+    try:
+        return getattr(error, "response", None)
+    except Exception:
+        return None
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""

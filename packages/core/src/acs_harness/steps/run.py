@@ -1,0 +1,232 @@
+"""A Run: one guarded invocation of an agent, or one `guard.scope`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from acs_harness import forks
+from acs_harness.errors import Denied
+from acs_harness.flow import Flow, Invoke
+from acs_harness.steps.context import FRAME, Frame, entered
+from acs_harness.steps.harness import Harness
+from acs_harness.steps.identity import Identity
+from acs_harness.steps.refusals import Refusals, refusal_behind
+from acs_harness.steps.turn import Turn
+
+if TYPE_CHECKING:
+    from acs_harness.steps.model_call import ModelCall
+
+_installed: Harness | None = None
+
+
+class Run:
+    """`framework` is None for a scope. `responds` is false where no answer is a final response."""
+
+    def __init__(
+        self,
+        harness: Harness,
+        identity: Identity,
+        *,
+        denied: type[Denied] = Denied,
+        responds: bool = True,
+    ) -> None:
+        self.harness = harness
+        self.identity = identity
+        self.framework = identity.platform
+        self.denied = denied
+        self.responds = responds
+        # One for each Guard around this code, this Run's own first. All of them must allow.
+        self.turns: tuple[Turn, ...] = ()
+        self.outer: Run | None = None
+        self.refusals = Refusals()
+        self.latest_refusal: Denied | None = None
+        # The text of the last final response that got its verdict, as it was released.
+        self.response: str | None = None
+        self.live_streams: set[ModelCall] = set()
+        # Whether a Run inside this scope has taken on its values.
+        self.lent = False
+        self._live = False
+        self._fork_generation = forks.generation
+        # A stream may be read elsewhere than it was made.
+        self._made_in = FRAME.get()
+
+    @property
+    def live(self) -> bool:
+        return self._live and self._fork_generation == forks.generation
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.turns[0].parent is not None
+
+    def active(self) -> entered:
+        """Sets this Run for a block."""
+        return entered(Frame(self, "helper" if self.framework else None))
+
+    def attach(self) -> None:
+        """Take a place among the Runs around this code. The turn itself opens at its first step."""
+        made_in, self._made_in = self._made_in, None
+        frame = _resolve(made_in if made_in and made_in.run and made_in.run.live else FRAME.get())
+        around: tuple[Turn, ...] = ()
+        if frame is not None and frame.run is not None:
+            self.outer = frame.run
+            # `guard.install()` is for calls that belong to no Run.
+            around = tuple(turn for turn in frame.run.turns if turn.detached or not turn.is_standing)
+        own = self._own_turn(frame.tool_request_id if frame else None)
+        self.turns = (own, *(turn for turn in around if turn.harness is not self.harness))
+        for turn in self.turns:
+            turn.hold()
+        self._fork_generation, self._live = forks.generation, True
+
+    def start(self) -> Flow[None]:
+        """Attach and open the turn. Whatever this raises, `finish` must follow."""
+        self.attach()
+        yield from self.open()
+
+    def open(self) -> Flow[None]:
+        for turn in reversed(self.turns):
+            yield from turn.open()
+
+    def finish(self, error: BaseException | None = None, *, paused: bool = False) -> Flow[None]:
+        """End the Run, once. Raises the `Denied` that must take the place of `error`, or of an answer."""
+        if not self.live:
+            return
+        self._live = False
+        refusal = self._ending_refusal(error)
+        own = self.turns[0]
+        if own.outcome == "completed":
+            if error is not None and not isinstance(error, Exception):
+                own.outcome = "interrupted"
+            elif refusal is not None or (error is not None and not paused):
+                own.outcome = "error"
+            elif paused:
+                own.outcome = "deferred"
+        if error is not None:
+            for call in list(self.live_streams):
+                yield from call.fail("abandoned" if isinstance(error, Exception) else error)
+        for turn in self.turns:
+            yield from turn.release()
+        if refusal is not None and not isinstance(error, self.denied):
+            raise refusal.as_type(self.denied) from (None if isinstance(error, Denied) else error)
+
+    def call(self, function: Callable[[], Any]) -> Flow[Any]:
+        """The whole Run around one call."""
+        try:
+            yield from self.start()
+            with self.active():
+                result = yield Invoke(function)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from self.finish(error)
+            raise
+        yield from self.finish()
+        return result
+
+    def raise_if_refused(self) -> None:
+        """Call where an answer is about to be used, to catch one that an error hook made of a refusal."""
+        if (refusal := self.refusals.standing) is not None:
+            raise refusal.as_type(self.denied)
+
+    def raise_if_ended(self) -> None:
+        """Like `raise_if_refused`, but leaves room for a fallback model that may yet answer."""
+        if (refusal := self.refusals.final) is not None:
+            raise refusal.as_type(self.denied)
+
+    def refusal_behind(self, error: BaseException) -> Denied | None:
+        """The refusal that an SDK made this error of, as this Run's type."""
+        refusal = refusal_behind(error, self.latest_refusal)
+        return None if refusal is None else refusal.as_type(self.denied)
+
+    def note_refusal(self, refusal: Denied) -> None:
+        run: Run | None = self
+        while run is not None:
+            run.latest_refusal, run = refusal, run.outer
+
+    def nearest(self, harness: Harness) -> Run | None:
+        """The innermost live Run of one Guard, from this one outward."""
+        run: Run | None = self
+        while run is not None and not (run.live and run.harness is harness and not run.turns[0].is_standing):
+            run = run.outer
+        return run
+
+    def _own_turn(self, tool_request_id: str | None) -> Turn:
+        host = self.outer.nearest(self.harness) if self.outer else None
+        if host is None:
+            return Turn(self.harness, self.identity)
+        turn, given, host.lent = host.turns[0], self.identity, True
+        if self.framework is None:
+            self.identity = given.over(turn.identity if host.framework else host.identity)
+            # A scope in an agent's tool must not be a way out of the agent's session.
+            if given.session is not None or not (
+                host.framework or (turn.started and self.identity.session is None)
+            ):
+                return Turn(self.harness, self.identity)
+        elif host.framework is None:
+            self.identity = host.identity._replace(agent=None, platform=None, model=None).over(given)
+            return turn if turn.claim(self.identity) else Turn(self.harness, self.identity)
+        else:
+            caller = turn.identity._replace(agent=given.agent, platform=given.platform, model=given.model)
+            self.identity = caller.over(given)
+        turn.hold()
+        return Turn(self.harness, self.identity, turn, tool_request_id)
+
+    def _ending_refusal(self, error: BaseException | None) -> Denied | None:
+        if error is None:
+            return self.refusals.standing
+        if not isinstance(error, Exception):
+            return None
+        if isinstance(error, Denied):
+            return error
+        return self.refusals.final or refusal_behind(error, self.latest_refusal) or self.refusals.unanswered
+
+
+def install(harness: Harness) -> None:
+    global _installed
+    _installed = harness
+
+
+def uninstall(harness: Harness) -> None:
+    global _installed
+    if _installed is harness:
+        _installed = None
+
+
+def is_guarded() -> bool:
+    """A cheap test, for traffic that is probably not a model call."""
+    return _installed is not None or FRAME.get() is not None
+
+
+def current_frame() -> Frame | None:
+    """Where the current code is. Its `run` is set and live. None if no Guard is to judge its calls."""
+    return _resolve(FRAME.get())
+
+
+def guards_of(frame: Frame) -> tuple[Harness, ...]:
+    """Those that work started here stays under."""
+    if frame.run is None:
+        return frame.detached_from
+    return tuple(turn.harness for turn in frame.run.turns if turn.detached or not turn.is_standing)
+
+
+def _resolve(frame: Frame | None) -> Frame | None:
+    if frame is not None and frame.run is not None and frame.run.live:
+        return frame
+    # Work that outlives its Run falls to the nearest one still live, and is detached under the other Guards.
+    survivor = frame.run if frame else None
+    while survivor is not None and not survivor.live:
+        survivor = survivor.outer
+    turns = [turn for turn in survivor.turns if not turn.is_standing] if survivor else []
+    for harness in guards_of(frame) if frame else ():
+        if not any(turn.harness is harness for turn in turns):
+            turns.append(Turn.standing(harness, harness.process_session(detached=True), detached=True))
+    if not turns:
+        if _installed is None:
+            return None
+        session = _installed.process_session(detached=False)
+        turns.append(Turn.standing(_installed, session, quiet=frame is not None and frame.in_callback))
+    if survivor is not None and list(survivor.turns) == turns:
+        return Frame(survivor, "helper" if survivor.framework else None)
+    run = Run(turns[0].harness, Identity(), responds=False)
+    run.turns, run.outer, run._live, run._made_in = tuple(turns), survivor, True, None
+    return Frame(run)

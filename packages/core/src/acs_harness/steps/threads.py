@@ -1,0 +1,85 @@
+"""Carries the Run into thread pools, item by item, and its Guards into new threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from acs_harness.patching import when_imported, wrap_attribute
+from acs_harness.steps.context import FRAME, Frame, entered
+from acs_harness.steps.run import guards_of
+
+_THREAD_POOL_METHODS = (
+    "apply_async",
+    "map",
+    "map_async",
+    "starmap",
+    "starmap_async",
+    "imap",
+    "imap_unordered",
+)
+
+
+def follow_threads() -> None:
+    wrap_attribute(threading.Thread, "start", _starting_detached)
+    wrap_attribute(ThreadPoolExecutor, "submit", _submitting_with_frame)
+    when_imported("multiprocessing.pool", _follow_multiprocessing_threads)
+
+
+def _follow_multiprocessing_threads() -> None:
+    from multiprocessing.pool import ThreadPool
+
+    for name in _THREAD_POOL_METHODS:
+        wrap_attribute(ThreadPool, name, _mapping_with_frame)
+
+
+class _InFrame:
+    def __init__(self, frame: Frame | None, function: Callable[..., Any]) -> None:
+        self._frame = frame
+        self._function = function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with entered(self._frame):
+            return self._function(*args, **kwargs)
+
+
+def _starting_detached(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
+    def wrapper(thread: threading.Thread) -> None:
+        frame = FRAME.get()
+        if frame is not None and thread.ident is None:
+            # A worker outlives the Run that started it, and must not file later work under that caller.
+            detached = Frame(detached_from=guards_of(frame), in_callback=frame.in_callback)
+            run = thread.run
+
+            def run_detached() -> None:
+                # The thread must not keep itself alive through this closure.
+                vars(thread).pop("run", None)
+                with entered(detached):
+                    run()
+
+            vars(thread)["run"] = run_detached
+        start(thread)
+
+    return wrapper
+
+
+def _submitting_with_frame(submit: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        frame = FRAME.get()
+        # A pool of interpreters pickles its work, which a Run cannot follow.
+        if frame is None or type(pool).__name__ == "InterpreterPoolExecutor":
+            return submit(pool, function, *args, **kwargs)
+        # A worker that this starts serves other callers too, so it inherits nothing.
+        with entered(None):
+            return submit(pool, _InFrame(frame, function), *args, **kwargs)
+
+    return wrapper
+
+
+def _mapping_with_frame(method: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(pool: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return method(pool, _InFrame(FRAME.get(), func), *args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,151 @@
+"""One toolCallRequest and its one toolCallResult."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from acs_harness.errors import CannotApply, Denied, is_timeout
+from acs_harness.flow import Flow
+from acs_harness.formats.content import Editable, plain, redact_tree
+from acs_harness.protocol import methods
+from acs_harness.protocol.envelope import known
+from acs_harness.protocol.modifications import Modifications
+from acs_harness.protocol.projection import to_json
+from acs_harness.steps.context import Frame, entered
+from acs_harness.steps.run import Run
+from acs_harness.steps.step import Step
+from acs_harness.steps.tool_traces import remember_output
+from acs_harness.steps.turn import Turn
+
+
+class ToolCall:
+    """Call `request`. If it gives arguments, run the tool under `running()`, then `result` or `failed`.
+
+    After any of the three, a `refusal` means that the model must read the neutral sentence instead.
+    """
+
+    def __init__(self, run: Run, name: str, arguments: Mapping[str, Any]) -> None:
+        self.name = name
+        self.refusal: Denied | None = None
+        self._run = run
+        self._arguments = dict(arguments)
+        self._legs: list[tuple[Turn, str | None]] = []
+        self._started = 0.0
+
+    def request(self) -> Flow[dict[str, Any] | None]:
+        """The arguments that the tool must run with, or None if it must not run.
+
+        Raises `Denied` only if the Run has already been ended by a refusal.
+        """
+        self._run.raise_if_ended()
+        try:
+            for turn in self._run.turns:
+                yield from self._ask_request(turn)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from self.result([], status="blocked")
+            if not isinstance(error, Denied):
+                raise
+            self.refusal = error
+            return None
+        self._started = time.perf_counter()
+        return self._arguments
+
+    def running(self) -> entered:
+        """Model calls made in this block have the purpose `tool`, and agents are this call's subagents."""
+        return entered(Frame(self._run, "tool", tool_request_id=self._legs[0][1] if self._legs else None))
+
+    def result(self, outputs: Sequence[Any], *, status: str = "success") -> Flow[list[Any] | None]:
+        """Returns the redacted outputs, or None if they are unchanged. Only the first call counts.
+
+        An output that was changed comes back as JSON values. `modified_content` makes them one text.
+        """
+        legs, self._legs = self._legs, []
+        current = list(outputs)
+        edited = False
+        for turn, request_id in reversed(legs):
+            try:
+                # Once one Guard has withheld the outputs, the others only learn how the call ended.
+                edited |= yield from self._ask_result(
+                    turn, request_id, [] if self.refusal else current, status
+                )
+            except Denied as refusal:
+                self.refusal = self.refusal or refusal
+            except GeneratorExit:
+                raise
+            except BaseException:
+                yield from turn.release()
+                raise
+            yield from turn.release()
+        return current if edited and self.refusal is None else None
+
+    def failed(self, error: BaseException, *, status: str | None = None) -> Flow[list[Any] | None]:
+        """Like `result`, with the error's text as the output, since frameworks show that to the model."""
+        outputs = [to_json(error)] if isinstance(error, Exception) else []
+        return (
+            yield from self.result(outputs, status=status or ("timeout" if is_timeout(error) else "failure"))
+        )
+
+    def _ask_request(self, turn: Turn) -> Flow[None]:
+        yield from turn.open()
+        step = Step(methods.TOOL_CALL_REQUEST, {}, {"tool": self.name})
+        try:
+            shown = to_json(self._arguments)
+        except Exception as error:
+            shown = {}
+            yield from turn.cannot_ask(step, error)
+        # An argument that the Guardian leaves alone keeps its Python value.
+        tree = {
+            name: {"value": Editable(value, partial(self._arguments.__setitem__, name))}
+            for name, value in shown.items()
+        }
+
+        def apply(change: Modifications) -> None:
+            if change.content is not None:
+                raise CannotApply("modified_content has no meaning for a tool call")
+            for path, replacement in change.redactions:
+                redact_tree({"arguments": tree}, path, replacement)
+            self._arguments.update(change.overrides)
+
+        step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
+        turn.tool_call_count += 1
+        yield from turn.ask(step)
+        turn.hold()
+        self._legs.append((turn, step.request_id))
+
+    def _ask_result(self, turn: Turn, request_id: str | None, outputs: list[Any], status: str) -> Flow[bool]:
+        outcome = known(request_id_ref=request_id, exit_status=status)
+        duration_ms = round((time.perf_counter() - self._started) * 1000) if self._started else None
+        payload = {"tool": {"name": self.name}, "outputs": [], **outcome, **known(duration_ms=duration_ms)}
+        step = Step(methods.TOOL_CALL_RESULT, payload, {"tool": self.name, **outcome})
+        try:
+            shown = to_json(outputs)
+        except Exception as error:
+            yield from turn.ask(step)
+            yield from turn.cannot_ask(step, error)
+            return False
+        tree = [
+            {"value": Editable(value, partial(outputs.__setitem__, index))}
+            for index, value in enumerate(shown)
+        ]
+        edited = False
+
+        def apply(change: Modifications) -> None:
+            nonlocal edited
+            if change.overrides:
+                raise CannotApply("a tool's result has no parameters to override")
+            for path, replacement in change.redactions:
+                redact_tree({"outputs": tree}, path, replacement)
+            if change.content is not None:
+                outputs[:] = [change.content]
+            edited = True
+
+        payload["outputs"], step.apply = plain(tree), apply
+        # Before the verdict, because a tool may have put its text into state that a prompt is built from.
+        remember_output(turn.session, self.name, shown)
+        yield from turn.ask(step)
+        return edited
