@@ -124,6 +124,7 @@ def test_a_request_is_described():
     [
         *({"input": [item]} for item in AGENTS_CALLS + OTHER_ITEMS),
         {"input": SECRET},
+        {"input": [message_item(SECRET, type="novel", logprobs=logprobs([SECRET]))]},
         {"instructions": SECRET},
         {"prompt": {"id": "pmpt_1", "variables": {"id": SECRET}}},
         {"prompt": {"id": "pmpt_1", "variables": {"a": {"type": "input_text", "text": SECRET}}}},
@@ -298,7 +299,13 @@ def test_a_stream_cut_in_a_delta():
 def test_events_of_an_unknown_kind_are_withheld_shown_and_redactable():
     keepalive = {"type": "keepalive", "sequence_number": 0}
     answer, passed, _ = streamed(
-        [keepalive, *({"type": "response.novel.delta", "delta": p} for p in ("sésame-", "4711"))]
+        [
+            keepalive,
+            *(
+                {"type": "response.novel.delta", "delta": p, "logprobs": logprobs([p])}
+                for p in ("sésame-", "4711")
+            ),
+        ]
     )
     assert passed == sse([keepalive])
     assert mask(answer) == 1

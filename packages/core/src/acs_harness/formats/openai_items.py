@@ -75,8 +75,9 @@ def item_parts(item: JsonObject, *, in_answer: bool) -> list[Any]:
     elif kind == "additional_tools":
         return setting_parts(item, _BOOKKEEPING)
     else:
-        # Such as a compaction, which is encrypted, or a reference to an item that the provider holds.
-        return leftover_parts(item) or [{"type": "unknown", "name": kind}]
+        # A compaction is encrypted, and a reference names an item that the provider holds.
+        is_sealed = kind in ("compaction", "item_reference")
+        return leftover_parts(item) or [{"type": kind} if is_sealed else {"type": "unknown", "name": kind}]
     add_unless_shown(parts, editables_at(text_slots(item, shown)))
     return parts
 

@@ -59,12 +59,17 @@ def content_parts(owner: JsonObject, key: str = "content") -> list[Any]:
 
 
 def _parts_of(part: JsonObject) -> list[Any]:
+    parts = _describe(part)
+    if part.get("logprobs"):
+        after_any_edit(parts, lambda _: part.update(logprobs=[]))
+    return parts
+
+
+def _describe(part: JsonObject) -> list[Any]:
     kind = as_text(part.get("type")) or "text"
     member = _TEXT_MEMBER.get(kind)
     if member and isinstance(part.get(member), str):
         parts = [text_part(item_of(part, member))]
-        if part.get("logprobs"):
-            after_any_edit(parts, lambda _: part.update(logprobs=[]))
         if len(part) > 2:
             add_unless_shown(parts, editables_at(text_slots(part, (member, "logprobs"))))
         return parts
@@ -72,7 +77,7 @@ def _parts_of(part: JsonObject) -> list[Any]:
         return _media_parts(part, kind)
     if kind in ("thinking", "reasoning", "reasoning_text", "redacted_thinking"):
         return reasoning_parts([part], signed=is_signed(part))
-    return leftover_parts(part) or [{"type": "unknown", "name": kind}]
+    return leftover_parts(part, ("logprobs",)) or [{"type": "unknown", "name": kind}]
 
 
 def _media_parts(part: JsonObject, kind: str) -> list[Any]:

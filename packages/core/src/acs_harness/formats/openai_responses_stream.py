@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Editable, Media
-from acs_harness.formats.copies import add_unless_shown, also_write, editables_at
+from acs_harness.formats.copies import add_unless_shown, after_any_edit, also_write, editables_at
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai_items import is_for_the_agent, kind_of
+from acs_harness.formats.openai_items import drop_derived, is_for_the_agent, kind_of
 from acs_harness.formats.openai_parts import locked, sound
 from acs_harness.formats.openai_responses_answer import (
     ResponsesAnswer,
@@ -84,6 +84,7 @@ class EventsAnswer(ResponsesAnswer):
         self._edited: set[int] = set()
         self._other_text: list[Slot] = []
         self._other_deltas: dict[tuple[Any, ...], list[Slot]] = {}
+        self._other_holders: list[JsonObject] = []
         self._sound: list[str] = []
         self._images: list[Media] = []
         self._repeating: list[JsonObject] = []
@@ -120,6 +121,8 @@ class EventsAnswer(ResponsesAnswer):
         elif as_text(event.get("partial_image_b64")):
             shown |= _IMAGE_MEMBERS
             self._images.append(Media(event["partial_image_b64"]))
+        if place is None and event.get("logprobs"):
+            self._other_holders.append(event)
         self._other_text += text_slots(event, shown)
 
     def _add_response(self, response: JsonObject, name: str) -> None:
@@ -184,10 +187,16 @@ class EventsAnswer(ResponsesAnswer):
                 texts.append(copy)
         texts += [joined(pieces) for pieces in self._other_deltas.values()]
         add_unless_shown(parts, texts + editables_at(self._other_text))
+        after_any_edit(parts, self._drop_other_logprobs)
         parts += self._images
         if self._sound:
             # The sound says what the text says, so a redaction of the text alone would leave a copy.
             locked(parts).append(sound("".join(self._sound)))
+
+    def _drop_other_logprobs(self, _new: object) -> None:
+        """Events of an unknown kind belong to no item, so any edit may concern them."""
+        while self._other_holders:
+            drop_derived(self._other_holders.pop())
 
     def item_edited(self, item: JsonObject, _new: object) -> None:
         self._edited.add(id(item))
