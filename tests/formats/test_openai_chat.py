@@ -142,9 +142,12 @@ def test_text_anywhere_in_a_request_is_shown_and_redactable(members):
     assert json.loads(request.encode())["x_vendor"] == {"n": 2**70}
 
 
-def test_a_data_sources_key_is_not_shown():
+def test_a_data_sources_key_is_neither_shown_nor_moved():
     source = {"type": "azure_search", "parameters": {"authentication": {"type": "api_key", "key": SECRET}}}
-    assert mask(chat(data_sources=[source])) == 0
+    request = chat(data_sources=[source])
+    assert mask(request) == 0
+    with pytest.raises(CannotApply):
+        request.check_movable()
 
 
 @pytest.mark.parametrize("members", [{"messages": "hi"}, {"messages": [7]}, {"messages": [{"content": 7}]}])

@@ -188,6 +188,7 @@ def test_encrypted_reasoning_refuses_a_redaction():
         {"conversation": {"id": "conv_1"}},
         {"prompt": {"id": "pmpt_1"}},
         {"background": True},
+        {"tools": [{"type": "mcp", "server_label": "wiki", "authorization": "token"}]},
         {"input": [{"id": "msg_1"}]},
         {"input": [{"type": "compaction", "encrypted_content": "x"}]},
         {"input": [{"role": "user", "content": [{"type": "input_image", "file_id": "f"}]}]},

@@ -100,6 +100,10 @@ class ChatRequest(_ChoicesRequest):
     def check_movable(self) -> None:
         messages = objects_at(self.body, "messages")
         check_no_stored_files(messages)
+        if self.body.get("data_sources"):
+            raise CannotApply(
+                "the call's data sources and their credentials are meant for the first provider"
+            )
         if any(as_object(message.get("audio")).get("id") for message in messages):
             raise CannotApply("the call names earlier audio that only the first provider holds")
 

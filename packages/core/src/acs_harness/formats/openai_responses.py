@@ -101,8 +101,13 @@ class ResponsesRequest(GeneratingRequest):
             raise CannotApply("the caller would ask the first provider for the answer of a background call")
         if any(kind_of(item) in ("item_reference", "compaction") for item in self._items()):
             raise CannotApply("the call's history has items that only the first provider can read")
-        if any(tool.get("vector_store_ids") for tool in objects_at(self.body, "tools")):
-            raise CannotApply("the call searches files that only the first provider holds")
+        for tool in objects_at(self.body, "tools"):
+            if tool.get("vector_store_ids"):
+                raise CannotApply("the call searches files that only the first provider holds")
+            if tool.get("authorization") or tool.get("headers"):
+                raise CannotApply(
+                    "the call holds credentials for a hosted tool, meant for the first provider"
+                )
         check_no_stored_files(self._items())
 
     def plain_answer(self, body: JsonObject) -> WireAnswer:
