@@ -1,0 +1,139 @@
+"""Every check of the project. `nox` runs the default ones, and `nox -l` lists them all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.5"
+nox.options.default_venv_backend = "uv"
+
+ADAPTERS = ["litellm", "google-adk", "agent-framework", "langchain", "openai-agents", "pydantic-ai"]
+UNADAPTED = ["smolagents", "llama-index", "haystack"]
+# ACS_NEWEST=1 drops the pins, to try the newest release of everything.
+PINS = [] if os.environ.get("ACS_NEWEST") == "1" else ["-c", "constraints.txt"]
+RESULTS = Path("build/conformance")
+
+
+def editable(*packages: str) -> list[str]:
+    return [word for package in ("core", "guardian", *packages) for word in ("-e", f"packages/{package}")]
+
+
+def requirements(*files: str) -> list[str]:
+    return [word for file in ("tests/requirements-base.txt", *files) for word in ("-r", file)]
+
+
+def install_everything(session: nox.Session, *more: str) -> None:
+    files = [f"packages/{adapter}/test-requirements.txt" for adapter in ADAPTERS]
+    session.install(*PINS, *editable(*ADAPTERS), *requirements("tests/requirements.txt", *files), *more)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style and formatting, tests included."""
+    session.install(*PINS, "ruff")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the source with mypy, strictly."""
+    install_everything(session, "mypy", "types-PyYAML", "types-requests")
+    session.run("mypy")
+
+
+@nox.session
+def imports(session: nox.Session) -> None:
+    """Check which package and layer may import which."""
+    session.install(*PINS, "import-linter")
+    session.install("--no-deps", *editable(*ADAPTERS))
+    session.run("lint-imports")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Test the core, the Guardian, the docs and the examples, with all six adapters installed together."""
+    install_everything(session)
+    session.run("pytest", *(session.posargs or ["-q", "-n", "auto", "--ignore=tests/adapters"]))
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """Run each adapter's tests and matrix column in an environment of its own. `-- --write` updates MAPPING.md."""
+    shutil.rmtree(RESULTS, ignore_errors=True)
+    failed = in_parallel(session, [adapter_job(session, adapter, PINS, RESULTS) for adapter in ADAPTERS])
+    session.install(*PINS, *editable(), *requirements())
+    session.run("python", "-m", "conformance.matrix", *(session.posargs or ["--check"]))
+    if failed:
+        session.error(f"failed: {', '.join(failed)}")
+
+
+@nox.session(default=False)
+def oldest(session: nox.Session) -> None:
+    """Run the same against the oldest version of everything that our packages declare."""
+    declared = {
+        requirement.replace(">=", "==").split(",")[0]
+        for package in ("core", "guardian", *ADAPTERS)
+        for requirement in nox.project.load_toml(f"packages/{package}/pyproject.toml")["project"][
+            "dependencies"
+        ]
+        if ">=" in requirement
+    }
+    floors = Path(session.create_tmp(), "floors.txt")
+    floors.write_text("\n".join(sorted(declared)))
+    results = Path(session.create_tmp(), "results")
+    jobs = [adapter_job(session, name, ["-c", str(floors)], results) for name in session.posargs or ADAPTERS]
+    if failed := in_parallel(session, jobs):
+        session.error(f"failed: {', '.join(failed)}")
+
+
+@nox.session(default=False)
+def unadapted(session: nox.Session) -> None:
+    """Run frameworks that have no adapter, unchanged, under `acs-harness run`."""
+    session.install(*editable(), *requirements("conformance/unadapted/requirements.txt"))
+    for framework in UNADAPTED:
+        session.run("pytest", "-q", "conformance", "--framework", framework, "--results", str(RESULTS))
+    session.run("python", "-m", "conformance.matrix", "--unadapted", *(session.posargs or ["--check"]))
+
+
+Job = tuple[str, Sequence[Sequence[str]]]
+
+
+def adapter_job(session: nox.Session, adapter: str, constraints: list[str], results: Path) -> Job:
+    module = adapter.replace("-", "_")
+    environment = Path(session.create_tmp(), adapter)
+    python = str(environment / ("Scripts" if os.name == "nt" else "bin") / "python")
+    uv = shutil.which("uv") or session.error("This needs uv on the PATH. Run: pip install uv")
+    wanted = [*constraints, *editable(adapter), *requirements(f"packages/{adapter}/test-requirements.txt")]
+    pytest = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    return adapter, [
+        [uv, "venv", "-q", "--clear", "--python", str(Path(session.bin, "python")), str(environment)],
+        [uv, "pip", "install", "-q", "--python", python, *wanted],
+        [*pytest, "conformance", "--framework", module, "--results", str(results)],
+        [*pytest, f"tests/adapters/{module}"],
+    ]
+
+
+def in_parallel(session: nox.Session, jobs: Iterable[Job]) -> list[str]:
+    """Run each job's commands in order, one job to a processor. Returns the names of those that failed."""
+
+    def work(job: Job) -> str | None:
+        name, commands = job
+        for command in commands:
+            done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            if done.stdout:
+                session.log(f"{name}: {' '.join(command[1:])}")
+                print(done.stdout, flush=True)
+            if done.returncode:
+                return name
+        return None
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return [name for name in pool.map(work, jobs) if name]
