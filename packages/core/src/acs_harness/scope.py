@@ -13,12 +13,12 @@ class Scope:
     """One turn, for `with` or `async with`.
 
     The turn starts at its first step, so that an adapter inside can still name the agent and the session.
-    If it has no step, it starts and ends as the block does, unless `skip_if_unused`.
+    If it has no step, it starts and ends as the block does.
     """
 
-    def __init__(self, run: Run, *, skip_if_unused: bool = False) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._skip_if_unused = skip_if_unused
+        self._skip_if_unused = False
         self._active = run.active()
 
     def __enter__(self) -> None:
@@ -39,6 +39,10 @@ class Scope:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         await run_async(self._leave(error))
+
+    def _only_if_used(self) -> Scope:
+        self._skip_if_unused = True
+        return self
 
     def _leave(self, error: BaseException | None) -> Flow[None]:
         self._active.__exit__()

@@ -79,13 +79,11 @@ class Run:
         self._fork_generation, self._live = forks.generation, True
 
     def start(self) -> Flow[None]:
-        """Attach and open the turn. Whatever this raises, `finish` must follow."""
+        """Attach, and open an agent's turn. Whatever this raises, `finish` must follow."""
         self.attach()
-        yield from self.open()
-
-    def open(self) -> Flow[None]:
-        for turn in reversed(self.turns):
-            yield from turn.open()
+        if self.framework is not None:
+            for turn in reversed(self.turns):
+                yield from turn.open()
 
     def finish(self, error: BaseException | None = None, *, paused: bool = False) -> Flow[None]:
         """End the Run, once. Raises the `Denied` that must take the place of `error`, or of an answer."""

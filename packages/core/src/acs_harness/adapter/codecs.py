@@ -1,0 +1,24 @@
+"""The codecs that work on parsed dicts, for a framework that can give its messages in one of these formats.
+
+Each edits its dict in place, so give it a copy. After the verdict, `body` is what to send or to deliver.
+`ChunkAnswer` and `EventsAnswer` take a stream's items, and give `edited_chunks()` and `edited_events()`.
+"""
+
+from acs_harness.formats.anthropic import AnthropicAnswer, AnthropicRequest
+from acs_harness.formats.gemini import GeminiAnswer, GeminiRequest
+from acs_harness.formats.openai_chat import ChatAnswer, ChatRequest, ChunkAnswer, CompletionRequest
+from acs_harness.formats.openai_responses import EventsAnswer, ResponsesAnswer, ResponsesRequest
+
+__all__ = [
+    "AnthropicAnswer",
+    "AnthropicRequest",
+    "ChatAnswer",
+    "ChatRequest",
+    "ChunkAnswer",
+    "CompletionRequest",
+    "EventsAnswer",
+    "GeminiAnswer",
+    "GeminiRequest",
+    "ResponsesAnswer",
+    "ResponsesRequest",
+]
