@@ -83,9 +83,9 @@ def _release_superseded(step: Step) -> None:
     if superseded := rpc.optional(step.extra, "supersedes", str):
         key = _call_key(step, superseded)
         earlier = step.records.get(Kind.CALL, key)
-        if earlier and earlier.get("holds"):
+        if earlier and not earlier.get("superseded"):
             budgets.release(step.records, earlier)
-            step.records.put(Kind.CALL, key, earlier | {"holds": []}, CALL_SECONDS)
+            step.records.put(Kind.CALL, key, earlier | {"holds": [], "superseded": True}, CALL_SECONDS)
 
 
 def _model_result(step: Step, ruling: Ruling) -> None:

@@ -6,9 +6,9 @@ import re
 
 _LONGEST_NAME = 512
 # A date, or a revision in Google's style.
-_VERSION = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|\d\d-20\d\d|[0-2]\d{3}|[01]\d-[0-3]\d|00\d)$")
+_VERSION = re.compile(r"-(20\d\d-?\d\d-?\d\d|\d\d-20\d\d|[0-2]\d{3}|[01]\d-[0-3]\d|00\d)$")
 # What a host adds without naming another model.
-_DECORATION = re.compile(r"^([a-z-]+\.)?anthropic\.|-v\d+:\d+$|[-:@]latest$|(?<=-ada-002)-v2$")
+_DECORATION = re.compile(r"^([a-z-]+\.)?anthropic\.|-v\d+:\d+$|[-:]latest$|(?<=-ada-002)-v2$")
 
 
 def same_model(sent: str, answered: str) -> bool:
@@ -18,6 +18,6 @@ def same_model(sent: str, answered: str) -> bool:
         return False
     if ("/" in sent) != ("/" in answered):
         sent, answered = sent.rpartition("/")[2], answered.rpartition("/")[2]
-    sent, answered = _DECORATION.sub("", sent.lower()), _DECORATION.sub("", answered.lower())
+    sent, answered = (_DECORATION.sub("", name.lower().replace("@", "-")) for name in (sent, answered))
     # Two different dates are two models: whoever sent a date asked for that one.
     return sent in (answered, _VERSION.sub("", answered)) or answered == _VERSION.sub("", sent)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
+from acs_harness_guardian.policy.expressions import ConditionFailed
 from acs_harness_guardian.rpc import Json, RpcError
 
 Path = tuple[str | int, ...]
 
 # Members of a part or a tool definition that label it and are not its text.
 _LABELS = frozenset({"type", "id", "name", "role", "mime_type", "modality"})
+_MEDIA_LABELS = re.compile(r"[0-9a-f]{64} [a-z]+/[\w.+-]{1,80}")
 
 
 class Holds(Enum):
@@ -71,6 +74,8 @@ def leaves(passage: Passage) -> Iterator[tuple[Path | None, str]]:
         if isinstance(value, str):
             yield path, value
         elif isinstance(value, dict):
+            if _describes_media(value):
+                continue
             pending.extend(((*path, key), item) for key, item in reversed(value.items()))
             if is_data:
                 yield from ((None, key) for key in value)
@@ -92,6 +97,17 @@ def joined(found: list[Passage]) -> str:
     return "\n".join(values + keys)
 
 
+def _describes_media(value: Json) -> bool:
+    """Strict, since a tool's output could otherwise hide text under this shape."""
+    return (
+        value.get("type") == "media"
+        and value.keys() <= {"type", "size", "sha256", "mime_type"}
+        and type(value.get("size")) is int
+        and value["size"] < 10**10
+        and bool(_MEDIA_LABELS.fullmatch(f"{value.get('sha256')} {value.get('mime_type', 'a/b')}"))
+    )
+
+
 def _model_content(content: Json) -> Iterator[Passage]:
     for section in ("system_instructions", "tool_definitions"):
         for index, part in _objects(content, section):
@@ -103,6 +119,11 @@ def _model_content(content: Json) -> Iterator[Passage]:
 
 
 def _part(path: Path, part: Json) -> Iterator[Passage]:
+    if part.get("type") == "token_ids":
+        raise ConditionFailed(
+            "the prompt is token ids, not text; with LangChain's OpenAIEmbeddings, "
+            "set check_embedding_ctx_length=False"
+        )
     if part.get("type") != "media":
         for name, value in part.items():
             if name not in _LABELS:

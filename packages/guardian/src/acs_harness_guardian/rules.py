@@ -10,10 +10,19 @@ from acs_harness_guardian.redaction import Redactor
 from acs_harness_guardian.ruling import Ruling
 from acs_harness_guardian.step import Step
 
-# Operations that generate no tokens, so that they have no output limit and no temperature.
-NO_OUTPUT = frozenset({"embeddings"})
+# Operations that run no model, and so cost nothing.
+_FREE = frozenset({"count_tokens", "store_conversation"})
+# Operations that write no text, so that they have no output limit and no temperature.
+NO_OUTPUT = _FREE | (
+    {"embeddings", "create_cache", "moderation", "rerank"}
+    | {"image_generation", "video_generation", "speech", "transcription"}
+)
 # What providers use when a call sets none.
 _USUAL_TEMPERATURE = 1.0
+_DETACHED = (
+    "it needs the session or the caller, and the call is detached from its run; "
+    "make the call inside the run, or in a guard.scope() of its own"
+)
 
 
 def apply_rules(step: Step, ruling: Ruling) -> list[Rule]:
@@ -33,7 +42,7 @@ def apply_rules(step: Step, ruling: Ruling) -> list[Rule]:
         if step.value_of("operation") not in NO_OUTPUT:
             _cap(holding, step, ruling)
     _redact(holding, step, ruling)
-    return [rule for rule in holding if rule.budget]
+    return [rule for rule in holding if rule.budget and step.value_of("operation") not in _FREE]
 
 
 def _may_change(rule: Rule) -> bool:
@@ -43,12 +52,13 @@ def _may_change(rule: Rule) -> bool:
 
 def _holds(rule: Rule, step: Step, ruling: Ruling) -> bool:
     try:
-        if step.detached and rule.when and rule.when.reads_session_or_caller:
-            raise ConditionFailed(_DETACHED)
-        if rule.needs_content and _lacks_content(step):
-            raise ConditionFailed("it needs the call's text; set send_content=True")
-        if rule.when and not rule.when.holds(step.value_of):
-            return False
+        if rule.when:
+            if step.detached and rule.when.reads_session_or_caller:
+                raise ConditionFailed(_DETACHED)
+            if not rule.when.holds(step.value_of):
+                return False
+        if rule.redact:
+            step.passages()
         if step.detached and rule.budget and rule.budget.per != "agent":
             raise ConditionFailed(_DETACHED)
     except ConditionFailed as failure:
@@ -56,19 +66,6 @@ def _holds(rule: Rule, step: Step, ruling: Ruling) -> bool:
             ruling.add(rule, "deny", f"Rule `{rule.id}` cannot be evaluated: {failure}.", notify=False)
         return False
     return True
-
-
-_DETACHED = (
-    "it needs the session or the caller, and the call is detached from its run; "
-    "make the call inside the run, or in a guard.scope() of its own"
-)
-
-
-def _lacks_content(step: Step) -> bool:
-    """A harness that promised content leaves it out only where there is none, as for a vector."""
-    if step.method not in methods.MODEL_HOOKS or step.session["content"] or "content" in step.payload:
-        return False
-    return step.method == methods.MODEL_CALL_REQUEST or (step.call or {}).get("operation") not in NO_OUTPUT
 
 
 def _reroute(holding: list[Rule], step: Step, ruling: Ruling) -> None:

@@ -50,6 +50,10 @@ class Step:
 
     def passages(self) -> list[Passage]:
         if self._passages is None:
+            if self._lacks_content():
+                raise ConditionFailed(
+                    "the call's text was not sent, because send_content is off or its format is unknown"
+                )
             self._passages = passages(self.method, self.payload)
         return self._passages
 
@@ -64,6 +68,16 @@ class Step:
 
     def tool_name(self) -> str:
         return rpc.required(self.member("tool"), "name", str)
+
+    def _lacks_content(self) -> bool:
+        if self.method not in methods.MODEL_HOOKS or self.payload.get("content") is not None:
+            return False
+        if self.method == methods.MODEL_CALL_REQUEST:
+            return True
+        # A failed call or a vector has no text, and a superseded call's was judged under its successor.
+        call = self.call or {}
+        has_text = call.get("operation") != "embeddings" and not call.get("superseded")
+        return has_text and self.payload.get("exit_status") == "success"
 
     def _of_call(self, variable: str) -> Any:
         if self.call is None or variable not in self.call:

@@ -144,7 +144,7 @@ class _Composer(yaml.SafeLoader):
         self._values = 0
         self._extent: dict[int, tuple[int, int]] = {}
 
-    def compose_node(self, parent: Node | None, index: Any) -> Node | None:
+    def compose_node(self, parent: Node | None, index: Any) -> Node:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         line = event.start_mark.line + 1
         if tag := getattr(event, "tag", None):
@@ -155,7 +155,6 @@ class _Composer(yaml.SafeLoader):
         self._depth += 1
         self._check_limits(self._depth, line)
         node = super().compose_node(parent, index)
-        assert node is not None
         if not isinstance(event, yaml.AliasEvent):
             self._values += 1
             self._extent[id(node)] = self._values - before, self._height(node)

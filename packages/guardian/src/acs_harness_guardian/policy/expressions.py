@@ -54,10 +54,9 @@ _LITERAL = (
     r"""(?:[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"]*"|'[^']*')"""
     r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 )
-_NOT_CODE = re.compile(rf"{_LITERAL}|//[^\n]*", re.DOTALL)
-_DOUBLE_CALL = re.compile(rf"({_NOT_CODE.pattern})|\bdouble(?=\s*\()", re.DOTALL)
-_MATCHES_CALL = re.compile(rf"{_NOT_CODE.pattern}|\.matches\(\s*({_LITERAL})\s*\)", re.DOTALL)
-_DOTTED_NAME = re.compile(r"(?<![\w.)\]])\.?([A-Za-z_][\w.]*)")
+_NOT_CODE = rf"{_LITERAL}|//[^\n]*"
+_DOUBLE_CALL = re.compile(rf"({_NOT_CODE})|\bdouble(?=\s*\()", re.DOTALL)
+_MATCHES_CALL = re.compile(rf"{_NOT_CODE}|\.matches\(\s*({_LITERAL})\s*\)", re.DOTALL)
 _COMPILER_ERROR = re.compile(r"ERROR: <input>:-?\d+:-?\d+: (.*)")
 _UNDECLARED = re.compile(r"undeclared reference to '([^']*)'")
 
@@ -81,7 +80,7 @@ class Condition:
         guarded = _DOUBLE_CALL.sub(lambda match: match[1] or "comparable_double", source)
         if guarded != source:
             self._program = _compile(guarded)
-        self.reads = _variables_in(source)
+        self.reads = _variables_in(self._program)
         self.reads_session_or_caller = not _SESSION_AND_CALLER.isdisjoint(self.reads)
 
     def holds(self, value_of: Callable[[str], Any]) -> bool:
@@ -169,7 +168,9 @@ def _check_patterns(source: str) -> None:
             )
 
 
-def _variables_in(source: str) -> tuple[str, ...]:
-    code = re.sub(r"\s*\.\s*(?=[A-Za-z_])", ".", " ".join(_NOT_CODE.sub("()", source).split()))
-    names = [f"{name}." for name in _DOTTED_NAME.findall(code)]
-    return tuple(variable for variable in VARIABLES if any(name.startswith(f"{variable}.") for name in names))
+def _variables_in(program: Any) -> tuple[str, ...]:
+    """The library shows its syntax tree only as protobuf, where an identifier is field 1 of field 4."""
+    tree = program.serialize()
+    return tuple(
+        name for name in VARIABLES if bytes([0x22, len(name) + 2, 0x0A, len(name)]) + name.encode() in tree
+    )

@@ -1,0 +1,1 @@
+"""The Guardian as an HTTP service."""
