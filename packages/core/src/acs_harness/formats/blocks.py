@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from typing import Any, cast
 
 from acs_harness.errors import Unreadable
@@ -79,6 +79,11 @@ def view_without(item: JsonObject, *keys: str) -> JsonObject:
     return view
 
 
+def unknown_members(item: JsonObject, known: Set[str]) -> list[JsonObject]:
+    """A view of the members outside `known`, if there are any."""
+    return [] if item.keys() <= known else [view_without(item, *known)]
+
+
 def required(body: Body) -> JsonObject:
     """The body of a request whose path alone makes it a model call."""
     parsed = body()
@@ -152,6 +157,12 @@ def leftover_messages(body: JsonObject, known: Collection[str]) -> list[JsonObje
     """Text from outside the messages, such as an output schema, follows them under the role `request`."""
     parts = setting_parts(body, known)
     return [{"role": "request", "parts": parts}] if parts else []
+
+
+def leftover_tool_messages(tools: Iterable[JsonObject], known: Collection[str] = ()) -> list[JsonObject]:
+    """The text of function tools that has no place in a definition."""
+    known = {"name", "description", *known}
+    return [message for tool in tools for message in leftover_messages(tool, known)]
 
 
 def with_other_text(parts: list[Any], slots: Iterable[Slot]) -> list[Any]:

@@ -11,7 +11,6 @@ from acs_harness.formats.codec import StreamReader, WireAnswer, WireRequest
 from acs_harness.formats.content import (
     Content,
     item_of,
-    parsed_json,
     reasoning_part,
     text_part,
     tool_call_part,
@@ -27,7 +26,8 @@ from acs_harness.formats.json_body import (
     objects_at,
     parse_object,
 )
-from acs_harness.formats.leftovers import leftover_parts
+from acs_harness.formats.leftovers import leftover_parts, text_slots
+from acs_harness.formats.openai_parts import tool_arguments
 from acs_harness.formats.sse import Event, EventReader, Flow, Splitter, is_event_stream, joined
 
 PATH_HINT = re.compile(r"/api/(chat|generate|embed|embeddings)/*$")
@@ -93,7 +93,10 @@ class OllamaRequest(JsonRequest):
         # A prompt, a suffix, a template and the input to embed are all plain text.
         if parts := leftover_parts(body, _SETTINGS) + _images(body):
             messages.append({"role": "user", "parts": parts})
+        if isinstance(body.get("format"), dict):
+            messages += blocks.leftover_messages(body["format"], ())
         functions = [object_at(tool, "function") for tool in objects_at(body, "tools")]
+        messages += blocks.leftover_tool_messages(functions, ("parameters",))
         tools = [blocks.function_definition(tool, blocks.value_at(tool, "parameters")) for tool in functions]
         return Content(system_instructions=instructions, input_messages=messages, tool_definitions=tools)
 
@@ -151,7 +154,7 @@ def _attachments(message: JsonObject) -> list[Any]:
     parts = _images(message)
     for call in objects_at(message, "tool_calls"):
         function = object_at(call, "function")
-        arguments = parsed_json(item_of(function, "arguments")) if "arguments" in function else None
+        arguments = tool_arguments(item_of(function, "arguments")) if "arguments" in function else None
         parts.append(tool_call_part(as_text(call.get("id")), blocks.name_of(function), arguments))
         parts += leftover_parts(function, ("name", "arguments")) + leftover_parts(call, ("function",))
     return parts + leftover_parts(message, _MESSAGE_MEMBERS)
@@ -186,12 +189,15 @@ class OllamaAnswer(blocks.ParsedAnswer):
             if fragments := [(owner, key) for owner in owners if owner.get(key)]:
                 parts.append(describe(blocks.followed_by(joined(fragments), self._remove_copies)))
         for line, message in zip(self._lines, self._messages, strict=True):
-            parts += _attachments(message) + leftover_parts(line, _LINE_MEMBERS)
+            parts += _attachments(message)
             if line.get("image"):
                 parts.append(blocks.media_at(line, "image"))
         for part in parts:
             if type(part) is dict and part.get("arguments"):
                 part["arguments"] = blocks.followed_by(part["arguments"], self._remove_copies)
+        blocks.with_other_text(
+            parts, (slot for line in self._lines for slot in text_slots(line, _LINE_MEMBERS))
+        )
         return Content(output_messages=[self.output_message(parts, self._reason)])
 
     def _remove_copies(self) -> None:

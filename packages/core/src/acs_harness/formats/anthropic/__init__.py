@@ -1,4 +1,8 @@
-"""Anthropic's Messages API, also on Vertex AI. Its Bedrock form is in `formats.bedrock`."""
+"""Anthropic's Messages API, also on Vertex AI. Its Bedrock form is in `formats.bedrock`.
+
+`AnthropicRequest(body)` and `AnthropicAnswer(message)` also work on parsed dicts, which they edit in place.
+After the verdict, their `body` is what to send and to deliver.
+"""
 
 from __future__ import annotations
 

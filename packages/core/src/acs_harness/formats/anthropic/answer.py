@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
-from acs_harness.formats.anthropic.parts import other_text, parts_at
+from acs_harness.formats.anthropic.parts import is_tool_call, other_text, parts_at
 from acs_harness.formats.content import Content, Editable, item_of
+from acs_harness.formats.copies import also_write
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
+from acs_harness.formats.leftovers import Slot
 from acs_harness.formats.model import Usage
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
@@ -32,6 +32,13 @@ _MESSAGE_MEMBERS = (
     ),
     *("context_management", "diagnostics", "input_transformations", "request_id"),
 )
+_EVENT_MEMBERS = {
+    "message_start": {"type", "message"},
+    "content_block_start": {"type", "index", "content_block"},
+    "content_block_delta": {"type", "index", "delta"},
+    "message_delta": {"type", "delta", "usage", "context_management", "input_transformations"},
+    "error": {"type", "error", "request_id"},
+}
 _TEXT_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -94,6 +101,7 @@ class AnthropicStream(EventReader):
             return Flow.WITHHOLD
         data = event.json()
         kind = as_text(data.get("type")) or event.name
+        self._unknown += blocks.unknown_members(data, _EVENT_MEMBERS.get(kind or "", {"type"}))
         if kind == "content_block_delta":
             deltas = self._deltas.get(blocks.index_at(data, "index"))
             if deltas is None:
@@ -105,7 +113,7 @@ class AnthropicStream(EventReader):
             self._blocks.append((block, deltas))
             if block.get("type") == "fallback":
                 self._facts["model"] = as_object(block.get("to")).get("model")
-            return Flow.WITHHOLD if block.get("type") == "tool_use" else Flow.PASS
+            return Flow.WITHHOLD if is_tool_call(block) else Flow.PASS
         elif kind == "message_start":
             if self._message is not None:
                 raise Unreadable("the answer's stream holds more than one message")
@@ -126,8 +134,6 @@ class AnthropicStream(EventReader):
             self._unknown.append(blocks.view_without(delta, *_MESSAGE_MEMBERS[2:]))
         elif kind == "error":
             self._facts["error"] = data.get("error") or True
-        else:
-            self._unknown.append(data)
 
     def _count(self, owner: JsonObject) -> None:
         self._usage |= {
@@ -153,7 +159,7 @@ class AnthropicStream(EventReader):
 def _assembled(opening: JsonObject, events: list[Event]) -> list[JsonObject]:
     """The whole block, then each delta that is not known to belong to it."""
     block = blocks.Assembled(opening)
-    pieces: dict[str, list[tuple[Any, str | int]]] = {}
+    pieces: dict[str, list[Slot]] = {}
     citations: list[Event] = []
     others: list[JsonObject] = []
     for event in events:
@@ -186,10 +192,8 @@ def _assembled(opening: JsonObject, events: list[Event]) -> list[JsonObject]:
 def _replacing_input(opening: JsonObject, arguments: Editable, others: list[JsonObject]) -> Editable:
     """Streamed input replaces the opening's, which a caller of the raw stream has seen all the same."""
     if opening.get("input") == arguments.value:
-        return Editable(
-            arguments.value, lambda new: (arguments.write(new), item_of(opening, "input").write(new))
-        )
-    if opening.get("input"):
+        also_write(arguments, item_of(opening, "input").write)
+    elif opening.get("input"):
         others.append(blocks.view_without(opening, *(opening.keys() - {"input"})))
     return arguments
 

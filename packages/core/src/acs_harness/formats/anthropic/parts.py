@@ -24,6 +24,12 @@ def parts_at(container: JsonObject, key: str, *, in_history: bool = False) -> li
     return [part for block in objects_at(container, key) for part in _block_parts(block, in_history)]
 
 
+def is_tool_call(block: JsonObject) -> bool:
+    """Any kind of call counts as one for the agent to run, unless the provider is known to run it."""
+    kind = blocks.name_of(block, "type")
+    return kind.endswith("tool_use") and not kind.endswith(_CALLS_BY_PROVIDER)
+
+
 def _block_parts(block: JsonObject, in_history: bool) -> list[Any]:
     kind = blocks.name_of(block, "type").removeprefix("incomplete_")
     if kind == "text":
@@ -38,7 +44,7 @@ def _block_parts(block: JsonObject, in_history: bool) -> list[Any]:
     if kind == "redacted_thinking":
         return other_text(block, "data")
     # In a request an MCP call counts as the agent's own, so that rules on the tools in a history see it.
-    if kind == "tool_use" or (in_history and kind == "mcp_tool_use"):
+    if is_tool_call(block) or (in_history and kind == "mcp_tool_use"):
         call = tool_call_part(
             as_text(block.get("id")), blocks.name_of(block), blocks.value_at(block, "input")
         )
@@ -48,7 +54,7 @@ def _block_parts(block: JsonObject, in_history: bool) -> list[Any]:
         return result + other_text(block, "content")
     if kind in _CALLS_BY_PROVIDER:
         marker = blocks.server_call_part(as_text(block.get("id")), blocks.name_of(block))
-        return [marker, *blocks.all_text(block, "input"), *other_text(block, "name", "input")]
+        return [marker, *other_text(block, "name")]
     if kind.endswith("_tool_result"):
         return [blocks.server_response_part(as_text(block.get("tool_use_id")), kind), *other_text(block)]
     if kind == "compaction" and (block.get("signature") or block.get("encrypted_content")):
@@ -70,6 +76,8 @@ def other_text(node: Any, *known: str) -> list[Any]:
             continue
         if isinstance(value, str):
             parts.append(inline_media(value) or text_part(item_of(node, key)))
+        elif key == "input":
+            parts += blocks.all_text(node, key)
         elif key == "source" and isinstance(value, dict):
             parts += _source_parts(value, blocks.name_of(node, "type") or "document")
         elif isinstance(value, (dict, list)) and key not in ("cache_control", "caller"):

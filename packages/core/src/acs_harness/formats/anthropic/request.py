@@ -17,6 +17,7 @@ from acs_harness.formats.json_body import (
     JsonRequest,
     as_count,
     as_object,
+    object_at,
     objects_at,
     parse_object,
 )
@@ -26,15 +27,7 @@ VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?P<name>[^/]+)(?::|%3[A
 # These hold no prompt, and `mcp_servers` holds credentials.
 _SETTINGS = frozenset(
     {"model", "messages", "system", "tools", "tool_choice", "stop_sequences", "thinking", "metadata", "speed"}
-    | {
-        "output_config",
-        "output_format",
-        "service_tier",
-        "inference_geo",
-        "container",
-        "mcp_servers",
-        "thread",
-    }
+    | {"output_config", "service_tier", "inference_geo", "container", "mcp_servers", "thread"}
     | {"anthropic_version", "anthropic_beta", "betas", "fallbacks", "fallback_credit_token", "resumption"}
     | {"diagnostics", "billing_policy", "user_profile_id", "workspace_id"}
 )
@@ -57,8 +50,11 @@ class AnthropicRequest(JsonRequest):
 
     def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
         super().__init__(body, path, query)
-        if found := self._model_in_path():
-            self.model = unquote(found["name"])
+        # Vertex AI has `count-tokens` where the model would be.
+        self._vertex = VERTEX_PATH.search(path) if self.operation == "chat" else None
+        if self._vertex:
+            self.model = unquote(self._vertex["name"])
+        self._model_to_send = self.model
         limits = [as_count(owner.get("max_tokens")) for owner in (body, *self._fallbacks())]
         self.max_tokens = max(filter(None, limits), default=limits[0])
 
@@ -73,6 +69,11 @@ class AnthropicRequest(JsonRequest):
             else:
                 messages.append({"role": blocks.role_of(message.get("role"), parts), "parts": parts})
         messages += blocks.leftover_messages(body, _SETTINGS)
+        functions = [tool for tool in objects_at(body, "tools") if "input_schema" in tool]
+        messages += blocks.leftover_tool_messages(
+            functions, ("input_schema", "input_examples", "allowed_callers")
+        )
+        messages += blocks.leftover_messages(object_at(body, "output_config"), ("effort",))
         return Content(
             system_instructions=instructions, input_messages=messages, tool_definitions=tool_definitions(body)
         )
@@ -80,10 +81,12 @@ class AnthropicRequest(JsonRequest):
     def set_model(self, name: str) -> None:
         # With these the provider could still answer from a model that the Guardian did not choose.
         self.body.pop("fallbacks", None)
-        found = self._model_in_path()
-        if found:
+        self._model_to_send = name
+        if found := self._vertex:
             self.path = (
-                self.path[: found.start("name")] + quote(name, safe="@") + self.path[found.end("name") :]
+                found.string[: found.start("name")]
+                + quote(name, safe="@")
+                + found.string[found.end("name") :]
             )
         if not found or "model" in self.body:
             self.body["model"] = name
@@ -110,23 +113,24 @@ class AnthropicRequest(JsonRequest):
             raise CannotApply("this call holds credentials for MCP servers, meant for the first provider")
 
     def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
-        if found := self._model_in_path():
-            self.body["model"] = unquote(found["name"])
+        if self._vertex:
+            self.body["model"] = self._model_to_send
         self.body.pop("anthropic_version", None)
         query = "?beta=true" if "true" in parse_qs(self.query).get("beta", ()) else ""
         headers = {"anthropic-version": "2023-06-01"}
         return self.route_path + query, headers | {"x-api-key": api_key} if api_key else headers
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
+        if self.stream and body.lstrip().startswith((b"event:", b"data:")):
+            reader = AnthropicStream()
+            reader.feed(body)
+            return reader.finish()
         return AnthropicAnswer(parse_object(body, "the answer"))
 
     def stream_reader(self, content_type: str) -> StreamReader | None:
         # The SDK reads events whatever the type says, and some gateways say text/plain.
         streamed = is_event_stream(content_type) or (self.stream and "json" not in content_type.lower())
         return AnthropicStream() if streamed else None
-
-    def _model_in_path(self) -> re.Match[str] | None:
-        return VERTEX_PATH.search(self.path)
 
     def _fallbacks(self) -> list[JsonObject]:
         return objects_at(self.body, "fallbacks") if isinstance(self.body.get("fallbacks"), list) else []
@@ -152,6 +156,3 @@ class CountTokensRequest(AnthropicRequest):
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return blocks.ParsedAnswer(parse_object(body, "the answer"))
-
-    def _model_in_path(self) -> None:
-        """Vertex AI has `count-tokens` where the model would be."""

@@ -22,7 +22,7 @@ from acs_harness.formats.leftovers import leftover_parts
 
 _SETTINGS = frozenset(
     {"messages", "system", "toolConfig", "inferenceConfig", "guardrailConfig", "requestMetadata", "modelId"}
-    | {"performanceConfig", "serviceTier", "outputConfig", "projectIdentifier", "schemaVersion"}
+    | {"performanceConfig", "serviceTier", "projectIdentifier", "schemaVersion"}
     | {"additionalModelRequestFields", "additionalModelResponseFieldPaths"}
 )
 _MODEL_SETTINGS = ("anthropic_beta", "anthropic_version", "thinking", "reasoningConfig", "reasoning_effort")
@@ -48,7 +48,10 @@ class ConverseRequest(JsonRequest):
                 messages.append({"role": blocks.role_of(message.get("role"), parts), "parts": parts})
         messages += blocks.leftover_messages(body, _SETTINGS)
         messages += blocks.leftover_messages(self._model_fields(), _MODEL_SETTINGS)
-        tools = tool_definitions(object_at(body, "toolConfig"))
+        config = object_at(body, "toolConfig")
+        functions = [object_at(tool, "toolSpec") for tool in objects_at(config, "tools")]
+        messages += blocks.leftover_tool_messages(functions, ("inputSchema",))
+        tools = tool_definitions(config)
         return Content(system_instructions=instructions, input_messages=messages, tool_definitions=tools)
 
     def set_max_tokens(self, limit: int) -> None:

@@ -8,7 +8,7 @@ from acs_harness.formats import blocks
 from acs_harness.formats.bedrock.converse_parts import parts_at
 from acs_harness.formats.content import Content, Editable
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
-from acs_harness.formats.leftovers import leftover_parts
+from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.model import Usage
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
@@ -21,16 +21,20 @@ _FINISH_REASONS = {
 }
 # `p` is padding. A guardrail's trace is shown, since it can hold the model's own output.
 _FIGURES = ("stopReason", "usage", "metrics", "performanceConfig", "serviceTier", "p")
-
-Slots = list[tuple[Any, str | int]]
+_EVENT_MEMBERS = {
+    "messageStart": {"p", "role"},
+    "contentBlockStart": {"p", "contentBlockIndex", "start"},
+    "contentBlockDelta": {"p", "contentBlockIndex", "delta"},
+    "contentBlockStop": {"p", "contentBlockIndex"},
+}
 
 
 class ConverseAnswer(blocks.ParsedAnswer):
-    """`closing` are the events that end a stream, which hold what a whole answer has beside its output."""
+    """`events` are those of a stream that hold what a whole answer has beside its output."""
 
-    def __init__(self, body: JsonObject, closing: list[JsonObject] | None = None) -> None:
+    def __init__(self, body: JsonObject, events: list[JsonObject] | None = None) -> None:
         super().__init__(body)
-        self._owners = [body, *(closing or ())]
+        self._owners = [body, *(events or ())]
         facts = {key: value for owner in self._owners for key, value in owner.items()}
         self._reason = blocks.finish_reason(facts.get("stopReason"), _FINISH_REASONS)
         self.finish_reasons = [self._reason] if self._reason else []
@@ -42,13 +46,14 @@ class ConverseAnswer(blocks.ParsedAnswer):
     def content(self) -> Content:
         output = object_at(self.body, "output")
         message = object_at(output, "message")
-        parts = [_as_provider_result(part) for part in parts_at(message, "content")]
-        parts = [part for group in parts for part in group]
-        parts += leftover_parts(message, ("content",)) + leftover_parts(output, ("message",))
+        parts = [shown for part in parts_at(message, "content") for shown in _as_provider_result(part)]
+        others = [*text_slots(message, ("content",)), *text_slots(output, ("message",))]
         for owner in self._owners:
-            parts += leftover_parts(owner, (*_FIGURES, "output", "trace"))
-            parts += leftover_parts(object_at(owner, "trace"), ("promptRouter",))
-        return Content(output_messages=[self.output_message(parts, self._reason)])
+            others += text_slots(owner, (*_FIGURES, "output", "trace"))
+            others += text_slots(object_at(owner, "trace"), ("promptRouter",))
+        return Content(
+            output_messages=[self.output_message(blocks.with_other_text(parts, others), self._reason)]
+        )
 
 
 def _as_provider_result(part: Any) -> list[Any]:
@@ -80,7 +85,7 @@ class ConverseStream(EventReader):
         super().__init__()
         self._blocks: list[_Block] = []
         self._open: dict[int | None, _Block] = {}
-        self._closing: list[JsonObject] = []
+        self._others: list[JsonObject] = []
 
     def read(self, event: Event) -> Flow:
         data = event.json()
@@ -90,13 +95,14 @@ class ConverseStream(EventReader):
 
     def _read(self, name: str, value: Any, owner: JsonObject, event: Event) -> Flow:
         if not isinstance(value, dict):
-            self._closing.append(blocks.view_without(owner, *(owner.keys() - {name})))
+            self._others.append(blocks.view_without(owner, *(owner.keys() - {name})))
             return Flow.WITHHOLD
+        if name not in _EVENT_MEMBERS:
+            self._others.append(value)
+            return Flow.WITHHOLD
+        self._others += blocks.unknown_members(value, _EVENT_MEMBERS[name])
         if name in ("messageStart", "contentBlockStop"):
             return Flow.PASS
-        if name not in ("contentBlockStart", "contentBlockDelta"):
-            self._closing.append(value)
-            return Flow.WITHHOLD
         index = as_count(value.get("contentBlockIndex"))
         if name == "contentBlockStart" or index not in self._open:
             self._open[index] = _Block(object_at(value, "start"))
@@ -117,7 +123,7 @@ class ConverseStream(EventReader):
             else:
                 merged.append(block)
         content = [piece for block in merged for piece in block.assembled()]
-        answer = ConverseAnswer({"output": {"message": {"content": content}}}, self._closing)
+        answer = ConverseAnswer({"output": {"message": {"content": content}}}, self._others)
         answer.rebuild = self.rebuilt
         return answer
 
@@ -125,9 +131,9 @@ class ConverseStream(EventReader):
 class _Block:
     def __init__(self, start: JsonObject) -> None:
         self.start = start
-        self.text: Slots = []
-        self._arguments: Slots = []
-        self._thoughts: Slots = []
+        self.text: list[Slot] = []
+        self._arguments: list[Slot] = []
+        self._thoughts: list[Slot] = []
         self._signature: Any = None
         self._results: list[JsonObject] = []
         self._citations: list[tuple[JsonObject, Event]] = []

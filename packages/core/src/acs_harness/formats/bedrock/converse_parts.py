@@ -12,7 +12,7 @@ from acs_harness.formats.leftovers import leftover_parts
 _MEDIA = ("image", "video", "audio", "document")
 _BLOCK_MEMBERS = (
     *_MEDIA,
-    *("text", "json", "toolUse", "toolResult", "reasoningContent", "citationsContent", "guardContent"),
+    *("text", "toolUse", "toolResult", "reasoningContent", "citationsContent", "guardContent"),
     "cachePoint",
 )
 
@@ -27,8 +27,6 @@ def _block_parts(block: JsonObject) -> list[Any]:
     parts = blocks.text_parts(block, "text")
     if parts and len(block) == 1:
         return parts
-    if block.get("json") is not None:
-        parts.append(text_part(item_of(block, "json")))
     if reasoning := object_at(block, "reasoningContent"):
         thought = object_at(reasoning, "reasoningText")
         parts += blocks.reasoning_parts(thought, "text", signed=bool(thought.get("signature")))
@@ -42,7 +40,7 @@ def _block_parts(block: JsonObject) -> list[Any]:
             parts.append(tool_call_part(call_id, name, blocks.value_at(call, "input")))
         parts += leftover_parts(call, ("toolUseId", "name", "input"))
     if result := object_at(block, "toolResult"):
-        parts += blocks.response_parts(as_text(result.get("toolUseId")), parts_at(result, "content"))
+        parts += blocks.response_parts(as_text(result.get("toolUseId")), _result_parts(result))
         parts += leftover_parts(result, ("toolUseId", "content"))
     if cited := object_at(block, "citationsContent"):
         parts += _cited_parts(cited)
@@ -52,6 +50,15 @@ def _block_parts(block: JsonObject) -> list[Any]:
     for modality in _MEDIA:
         parts += _media_parts(block, modality)
     return parts + leftover_parts(block, _BLOCK_MEMBERS)
+
+
+def _result_parts(result: JsonObject) -> list[Any]:
+    parts = []
+    for block in objects_at(result, "content"):
+        if "json" in block:
+            parts.append(text_part(item_of(block, "json")))
+        parts += _block_parts(blocks.view_without(block, "json"))
+    return parts
 
 
 def _cited_parts(cited: JsonObject) -> list[Any]:

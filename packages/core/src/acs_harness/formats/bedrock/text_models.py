@@ -19,7 +19,7 @@ from acs_harness.formats.json_body import (
     objects_at,
     parse_object,
 )
-from acs_harness.formats.leftovers import inline_media, leftover_parts
+from acs_harness.formats.leftovers import Slot, inline_media, leftover_parts, text_slots
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _SETTINGS = frozenset(
@@ -151,9 +151,9 @@ class _TextAnswer(blocks.ParsedAnswer):
             self.output_message(self._parts(pieces), self._reason(pieces))
             for pieces in self._generations.values()
         ]
-        for chunk in self._chunks:
-            if _generations(chunk)[0] is not chunk:
-                messages[0]["parts"] += leftover_parts(chunk, _ANSWER_MEMBERS - set(_TEXTS))
+        lists = [chunk for chunk in self._chunks if _generations(chunk)[0] is not chunk]
+        if others := [slot for chunk in lists for slot in text_slots(chunk, _ANSWER_MEMBERS - set(_TEXTS))]:
+            blocks.with_other_text(messages[0]["parts"], others)
         return Content(output_messages=messages)
 
     def _reason(self, pieces: list[JsonObject]) -> str | None:
@@ -165,12 +165,10 @@ class _TextAnswer(blocks.ParsedAnswer):
                 for key in _TOKENS_OF_TEXT:
                     piece.pop(key, None)
 
-        fragments: list[tuple[Any, str | int]] = [
-            (piece, key) for piece in pieces for key in _TEXTS if piece.get(key)
-        ]
+        fragments: list[Slot] = [(piece, key) for piece in pieces for key in _TEXTS if piece.get(key)]
         parts = [text_part(blocks.followed_by(joined(fragments), remove_copies))] if fragments else []
         known = {*_ANSWER_MEMBERS, *_TOKENS_OF_TEXT}
-        return parts + [part for piece in pieces for part in leftover_parts(piece, known)]
+        return blocks.with_other_text(parts, (slot for piece in pieces for slot in text_slots(piece, known)))
 
 
 def _first(facts: JsonObject, *names: str) -> Any:

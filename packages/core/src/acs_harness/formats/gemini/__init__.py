@@ -1,4 +1,12 @@
-"""Google's Gemini API and Vertex AI."""
+"""Google's Gemini API and Vertex AI.
+
+The codec also works on parsed dicts, in camelCase or snake_case. It edits them in place:
+
+    request = GeminiRequest({"model": name, "contents": contents, "generation_config": config})
+    answer = GeminiAnswer(response)  # or a list of a stream's chunks
+
+After the verdict, `request.body` and `answer.body` are what to send and to deliver.
+"""
 
 from __future__ import annotations
 

@@ -24,6 +24,10 @@ _ANSWER_MEMBERS = SETTINGS | {
     *("steps", "outputs", "object", "created", "updated", "usage", "errors", "environment_id"),
     *("continuation_ids", "response_format", "output_text", "output_image", "output_audio", "output_video"),
 }
+_EVENT_MEMBERS = frozenset(
+    {"event_type", "event_id", "index", "interaction_id", "usage", "continuation_token"}
+)
+_MEMBER_OF_EVENT = {"step.start": "step", "step.delta": "delta", "error": "error"}
 _FINISH_REASONS = {
     "completed": "stop",
     "requires_action": "tool_call",
@@ -101,6 +105,8 @@ class InteractionStream(EventReader):
             return Flow.WITHHOLD
         data = event.json()
         kind = as_text(data.get("event_type")) or event.name
+        member = _MEMBER_OF_EVENT.get(kind or "", "interaction")
+        self._unknown += blocks.unknown_members(data, _EVENT_MEMBERS | {member})
         if kind == "step.start":
             step = object_at(data, "step")
             deltas = self._deltas[blocks.index_at(data, "index")] = []
@@ -110,9 +116,9 @@ class InteractionStream(EventReader):
             if blocks.index_at(data, "index") not in self._deltas:
                 raise Unreadable("the answer's stream adds to a step that it never began")
             self._deltas[blocks.index_at(data, "index")].append(object_at(data, "delta"))
-        elif kind == "interaction.status_update":
+        elif kind == "interaction.status_update" and "interaction" not in data:
             self._snapshots.append({"status": data.get("status"), "usage": data.get("usage")})
-        elif "interaction" in data:
+        elif member == "interaction" and member in data:
             snapshot = object_at(data, "interaction")
             self._snapshots.append(snapshot)
             opens = kind == "interaction.created" and not (snapshot.get("steps") or snapshot.get("outputs"))
@@ -121,7 +127,6 @@ class InteractionStream(EventReader):
             self._error_type = "provider_error"
             return Flow.WITHHOLD
         elif kind != "step.stop":
-            self._unknown.append(blocks.view_without(data, "event_type", "event_id", "interaction_id"))
             return Flow.WITHHOLD
         return Flow.PASS
 
@@ -145,10 +150,13 @@ def _assembled(opening: JsonObject, deltas: list[JsonObject]) -> list[JsonObject
         kind = delta.get("type")
         if kind == "arguments_delta" and opening.get("type") == "function_call":
             arguments += [(delta, "arguments")] if delta.get("arguments") else []
+            others += blocks.unknown_members(delta, {"type", "arguments"})
         elif kind == "thought_signature":
             step.show("signature", delta.get("signature"))
+            others.append(delta)
         elif kind == "thought_summary" and member == "summary":
             items.append(object_at(delta, "content"))
+            others += blocks.unknown_members(delta, {"type", "content"})
         elif kind == "text" and is_message:
             items.append(delta)
         else:

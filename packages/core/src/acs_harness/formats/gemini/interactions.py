@@ -65,6 +65,8 @@ class InteractionRequest(JsonRequest):
             for tool in objects_at(body, "tools")
         ]
         messages += blocks.leftover_messages(body, SETTINGS)
+        functions = [tool for tool in objects_at(body, "tools") if tool.get("type") == "function"]
+        messages += blocks.leftover_tool_messages(functions, ("parameters",))
         return Content(system_instructions=instructions, input_messages=messages, tool_definitions=tools)
 
     def set_model(self, name: str) -> None:

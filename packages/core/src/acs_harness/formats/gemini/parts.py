@@ -76,6 +76,10 @@ def other_parts(part: JsonObject) -> list[Any]:
     return parts + leftover_parts(part, _PART_MEMBERS)
 
 
+def function_declarations(request: JsonObject) -> list[JsonObject]:
+    return [found for tool in repeated(request, "tools") for found in repeated(tool, "functionDeclarations")]
+
+
 def tool_definitions(request: JsonObject) -> list[Part]:
     definitions: list[Part] = []
     for tool in repeated(request, "tools"):
@@ -96,11 +100,7 @@ def _function_definition(declaration: JsonObject) -> Part:
     if declaration.get(json_schema) is not None:
         schemas.append(item_of(declaration, json_schema))
     parameters = {"allOf": schemas} if len(schemas) > 1 else next(iter(schemas), None)
-    definition = blocks.function_definition(declaration, parameters)
-    for name in ("response", "responseJsonSchema"):
-        if field(declaration, name):
-            definition["response"] = item_of(declaration, key_of(declaration, name))
-    return definition
+    return blocks.function_definition(declaration, parameters)
 
 
 def _schema(container: Any, key: str | int) -> Any:

@@ -11,7 +11,7 @@ from acs_harness.formats import blocks
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content
 from acs_harness.formats.gemini.answer import GeminiAnswer
-from acs_harness.formats.gemini.parts import content_parts, tool_definitions
+from acs_harness.formats.gemini.parts import content_parts, function_declarations, tool_definitions
 from acs_harness.formats.gemini.proto import field, key_of, message, number, repeated, spellings
 from acs_harness.formats.gemini.stream import ArraySplitter, GeminiStream
 from acs_harness.formats.json_body import (
@@ -27,13 +27,14 @@ from acs_harness.formats.leftovers import leftover_parts
 from acs_harness.formats.sse import is_event_stream
 
 MODEL_PATH = re.compile(
-    r"/(?P<collection>models|tunedModels|endpoints)/(?P<name>.+)(?::|%3[Aa])(?P<verb>[A-Za-z]+)/*$"
+    r"^(?P<prefix>.*)/(?P<collection>models|tunedModels|endpoints)/(?P<name>.+)(?::|%3[Aa])(?P<verb>[A-Za-z]+)/*$"
 )
 _REQUEST_MEMBERS = spellings(
     "model contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent labels "
     "generateContentRequest serviceTier modelArmorConfig continuationToken displayName ttl expireTime name "
     "encryptionSpec kmsKeyName"
 )
+_DECLARATION_MEMBERS = spellings("parameters parametersJsonSchema behavior")
 _OUTPUT_SCHEMAS = spellings("responseSchema responseJsonSchema responseFormat")
 _EMBEDDING_MEMBERS = spellings("model content taskType mimeType requests instances parameters labels")
 _ANSWER = "the answer"
@@ -42,7 +43,8 @@ _ANSWER = "the answer"
 class _GoogleRequest(JsonRequest):
     def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
         super().__init__(body, path, query)
-        found = MODEL_PATH.search(path)
+        found = self._found = MODEL_PATH.search(path)
+        self.route_path = path[found.end("prefix") :] if found else ""
         self._verb = found["verb"] if found else ""
         if found:
             name = unquote(found["name"])
@@ -52,10 +54,10 @@ class _GoogleRequest(JsonRequest):
 
     def set_model(self, name: str) -> None:
         name = name.removeprefix("models/")
-        found = MODEL_PATH.search(self.path)
-        if found:
-            collection = "publishers/google/models" if found["collection"] == "endpoints" else "models"
-            self.path = f"{self.path[: found.start()]}/{collection}/{quote(name, safe='@')}:{self._verb}"
+        if found := self._found:
+            publisher = "/publishers/google" if found["collection"] == "endpoints" else ""
+            self.route_path = f"/models/{quote(name, safe='@')}:{self._verb}"
+            self.path = found["prefix"] + publisher + self.route_path
         for owner in (
             self.body,
             message(self.body, "generateContentRequest"),
@@ -67,12 +69,11 @@ class _GoogleRequest(JsonRequest):
             self.body.setdefault("model", name)
 
     def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
-        found = MODEL_PATH.search(self.path)
-        if found is None:
+        if not self.route_path:
             raise CannotApply("this call cannot be moved to another server")
         # The rest of the query stays behind, since `key` is a credential.
         query = "?alt=sse" if self._wants_events() else ""
-        return found[0] + query, {"x-goog-api-key": api_key} if api_key else {}
+        return self.route_path + query, {"x-goog-api-key": api_key} if api_key else {}
 
     def _wants_events(self) -> bool:
         parameters = parse_qs(self.query)
@@ -111,6 +112,7 @@ class GeminiRequest(_GoogleRequest):
             messages += blocks.leftover_messages(request, _REQUEST_MEMBERS)
             config = message(request, "generationConfig")
             messages += blocks.leftover_messages(config, config.keys() - _OUTPUT_SCHEMAS)
+            messages += blocks.leftover_tool_messages(function_declarations(request), _DECLARATION_MEMBERS)
             tools += tool_definitions(request)
         return Content(system_instructions=instructions, input_messages=messages, tool_definitions=tools)
 
