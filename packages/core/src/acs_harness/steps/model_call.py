@@ -64,7 +64,7 @@ class ModelCall:
         self._run = frame.run
         self._gate = gate
         self._identify = identify
-        self._outgoing = Outgoing(request, server, path, provider)
+        self._outgoing = Outgoing(request, server, path, provider, movable=gate == "wire")
         self._turns = [turn for turn in self._run.turns if gate != "wire" or turn.harness.settings.wire]
         # An embedding or a token count made below the main seam is not the main call.
         aside = frame.purpose == "main" and request.operation not in GENERATIVE_OPERATIONS

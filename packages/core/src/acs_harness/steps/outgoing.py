@@ -23,7 +23,9 @@ _OVERRIDES = ("model", "server", "max_tokens", "temperature")
 
 
 class Outgoing:
-    def __init__(self, request: ModelRequest, server: Server | None, path: str, provider: str | None) -> None:
+    def __init__(
+        self, request: ModelRequest, server: Server | None, path: str, provider: str | None, *, movable: bool
+    ) -> None:
         self.request = request
         self.model = request.model
         self.max_tokens = request.max_tokens
@@ -31,6 +33,7 @@ class Outgoing:
         self.server = server
         self.route: ModelRoute | None = None
         self.edited = False
+        self._movable = movable
         self._path = path
         self._frameworks_provider = provider
         self._route_name: str | None = None
@@ -101,6 +104,8 @@ class Outgoing:
         if change.redactions:
             redact_content(self.content if turn.harness.emitter.sends_content else None, change.redactions)
         if route_name is not None:
+            if not self._movable:
+                raise CannotApply("only the wire gate can move a call, and this one was judged at the seam")
             self.request.check_movable()
             self.route, self._route_name = routes[route_name], route_name
             self.server = self.route.server

@@ -37,7 +37,8 @@ def route_name_at(routes: Mapping[str, ModelRoute], server: Server | None, path:
         prefix = urlsplit(routes[name].base_url).path.rstrip("/") + "/"
         return len(prefix) if path.startswith(prefix) else 0
 
-    return max(names, key=shared_length)
+    best = max(names, key=shared_length)
+    return best if shared_length(best) else None
 
 
 @lru_cache(maxsize=256)
