@@ -254,3 +254,11 @@ def test_batches_are_refused_and_other_messages_pass():
         request_for("/v1/messages/batches", {"requests": [{"custom_id": "1", "params": CALL}]})
     assert request_for("/v1/messages", {"to": "+1555", "messages": ["hi"]}) is None
     assert request_for("/tasks/1/complete", {"done": True}) is None
+
+
+def test_a_message_to_a_managed_agent_is_judged(bench, client):
+    bench.answers(JSON, b"{}")
+    message = {"type": "user.message", "content": [{"type": "text", "text": "hi"}]}
+    client.beta.sessions.events.send("s1", events=[message])
+    assert (bench.request.operation, bench.request.content()) == ("invoke_agent", None)
+    assert request_for("/sessions/1/events", {"events": [{"type": "user.login"}]}) is None

@@ -227,6 +227,20 @@ def test_other_formats_are_judged_by_model_alone():
     assert (hosted.model, hosted.content()) == (PROFILE, None)
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "model"),
+    [
+        ("/agents/session-1", {"foundationModel": "m", "inputText": "hi"}, "m"),
+        ("/agents/a/agentAliases/b/sessions/c/text", {"inputText": "hi"}, None),
+        ("/rerank", {"rerankingConfiguration": {"a": {"modelConfiguration": {"modelArn": "m"}}}}, "m"),
+        ("/endpoints/my-llama/invocations", {"inputs": "hi"}, "my-llama"),
+    ],
+)
+def test_models_behind_other_aws_endpoints_are_judged(path, body, model):
+    assert request_for(path, body).model == model
+    assert request_for(path, {"name": "not a model call"}) is None
+
+
 def test_an_invoke_body_cannot_go_to_another_vendor():
     request = request_for("/model/us.meta.llama3-1-8b-v1%3A0/invoke", {"prompt": "hi"})
     request.set_model("meta.llama3-70b-v1:0")

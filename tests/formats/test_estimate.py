@@ -90,5 +90,11 @@ def test_values_that_strict_json_cannot_hold_are_counted(value):
     assert estimate_tokens(user_says(tool_response_part("1", item_of([value], 0)))) > 0
 
 
+def test_token_ids_are_counted_exactly():
+    assert estimate_tokens(user_says({"type": "token_ids", "count": 500})) == 500 + estimate_tokens(
+        user_says()
+    )
+
+
 def test_an_empty_request_has_no_tokens():
     assert estimate_tokens(Content()) == 0

@@ -84,7 +84,9 @@ def test_a_redacted_generation_loses_the_tokens_that_spell_it(bench, client):
     received = list(client.generate("llama", "a", suffix="b", system="c", context=[1], stream=True))
     assert ("".join(line.response for line in received), received[-1].context) == (MASKED, None)
     content = shown(bench.request)
-    assert [part["content"] for part in content["input_messages"][0]["parts"]] == ["a", "b"]
+    history, prompt = content["input_messages"]
+    assert history["parts"] == [{"type": "token_ids", "count": 1}]
+    assert [part["content"] for part in prompt["parts"]] == ["a", "b"]
     assert (bench.request.operation, content["system_instructions"][0]["content"]) == ("text_completion", "c")
     with pytest.raises(CannotApply, match="context"):
         bench.request.check_movable()

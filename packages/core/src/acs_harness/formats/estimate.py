@@ -66,7 +66,7 @@ def estimate_tokens(content: Content) -> int:
     tree = content.tree
     texts: list[str] = []
     messages = tree.get("input_messages", ())
-    framing = _MESSAGE_TOKENS * len(messages)
+    counted = _MESSAGE_TOKENS * len(messages)
     for parts in (tree.get("system_instructions", ()), *(message["parts"] for message in messages)):
         for part in parts:
             if type(part) is not dict:
@@ -78,12 +78,14 @@ def estimate_tokens(content: Content) -> int:
                 texts.append(_as_text(part["response"]))
             elif kind == "tool_call":
                 texts += _as_text(part["name"]), _as_text(part["arguments"])
-                framing += _CALL_TOKENS
+                counted += _CALL_TOKENS
+            elif kind == "token_ids":
+                counted += part["count"]
             else:
                 texts.append(_as_text(part))
     if tools := tree.get("tool_definitions"):
         texts.append(_as_text(tools))
-    return framing + estimate_text("\n".join(texts))
+    return counted + estimate_text("\n".join(texts))
 
 
 def estimate_text(text: str) -> int:

@@ -90,6 +90,8 @@ class OllamaRequest(JsonRequest):
                 instructions += parts
             else:
                 messages.append({"role": role, "parts": parts})
+        if isinstance(context := body.get("context"), list) and context:
+            messages.append({"role": "user", "parts": [{"type": "token_ids", "count": len(context)}]})
         # A prompt, a suffix, a template and the input to embed are all plain text.
         if parts := leftover_parts(body, _SETTINGS) + _images(body):
             messages.append({"role": "user", "parts": parts})

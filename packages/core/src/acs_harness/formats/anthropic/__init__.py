@@ -13,13 +13,20 @@ from acs_harness.formats.anthropic.answer import AnthropicAnswer
 from acs_harness.formats.anthropic.request import VERTEX_PATH, AnthropicRequest, CountTokensRequest
 from acs_harness.formats.blocks import Body, required
 from acs_harness.formats.codec import WireRequest
-from acs_harness.formats.json_body import as_object, as_text
+from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.opaque import OpaqueRequest
 
 __all__ = ["PATH_HINT", "AnthropicAnswer", "AnthropicRequest", "match"]
 
 PATH_HINT = re.compile(
-    r"/(messages|messages/count_tokens|messages/batches|complete)/*$|/publishers/anthropic/"
+    r"/(messages|messages/count_tokens|messages/batches|complete|sessions|sessions/[^/]+/events)/*$|/publishers/anthropic/"
+)
+_AGENT_INPUT = (
+    "user.message",
+    "user.custom_tool_result",
+    "user.tool_result",
+    "user.define_outcome",
+    "system.message",
 )
 
 
@@ -41,9 +48,17 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
         if isinstance(requests, list) and any("params" in as_object(request) for request in requests):
             raise Unreadable("a batch job cannot be judged call by call: send its requests one at a time")
         return None
+    if found[1].startswith("sessions"):
+        return OpaqueRequest("invoke_agent", None, path) if _speaks_to_an_agent(parsed) else None
     model = as_text(parsed.get("model"))
     if found[1] == "complete":
         return OpaqueRequest("text_completion", model, path) if model and "prompt" in parsed else None
     return (
         AnthropicRequest(parsed, path, query) if model and isinstance(parsed.get("messages"), list) else None
     )
+
+
+def _speaks_to_an_agent(body: JsonObject) -> bool:
+    """Managed Agents run on the provider's side, on the text that their sessions are sent."""
+    events = body.get("events") or body.get("initial_events")
+    return isinstance(events, list) and any(as_object(event).get("type") in _AGENT_INPUT for event in events)

@@ -8,31 +8,26 @@ from urllib.parse import unquote
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats.anthropic import AnthropicRequest
+from acs_harness.formats.bedrock import hosted
 from acs_harness.formats.bedrock.converse import ConverseRequest
 from acs_harness.formats.bedrock.converse_answer import ConverseAnswer
 from acs_harness.formats.bedrock.request import MODEL_PATH, BedrockRequest, CountTokensRequest
 from acs_harness.formats.bedrock.text_models import FAMILIES, EmbeddingRequest, TextRequest
 from acs_harness.formats.blocks import Body, required
 from acs_harness.formats.codec import WireRequest
-from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, as_text, object_at, parse_object
+from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, object_at, parse_object
 from acs_harness.formats.opaque import OpaqueRequest
 from acs_harness.formats.openai_chat import ChatRequest
 
 __all__ = ["PATH_HINT", "ConverseAnswer", "ConverseRequest", "match"]
 
-_JOBS = r"/(?:model-invocation-job|async-invoke)/*$"
-# Agents, flows and knowledge bases call models on AWS's side, with the text that they are sent.
-_HOSTED = (
-    r"/retrieveAndGenerate(?:Stream)?/*$|/agents/[^/]+/agentAliases/[^/]+/sessions/[^/]+/text/*$"
-    r"|/flows/[^/]+/aliases/[^/]+/*$"
-)
-PATH_HINT = re.compile(rf"/model/.+/(?:converse|invoke|count-tokens)[a-z-]*/*$|{_JOBS}|{_HOSTED}")
+PATH_HINT = re.compile(rf"/model/.+/(?:converse|invoke|count-tokens)[a-z-]*/*$|{hosted.PATTERN}")
 
 
 def match(path: str, query: str, body: Body) -> WireRequest | None:
     found = MODEL_PATH.search(path)
     if found is None:
-        return _match_hosted(path, body) if PATH_HINT.search(path) else None
+        return hosted.match(path, body)
     model, verb = unquote(found["name"]), found["verb"]
     if verb == "invoke-with-bidirectional-stream":
         raise Unreadable("a realtime session cannot be judged call by call")
@@ -88,18 +83,3 @@ def _match_count(path: str, found: re.Match[str], body: JsonObject) -> WireReque
     if codec is None:
         return OpaqueRequest("count_tokens", model, path)
     return CountTokensRequest(codec, path, found, body, wrapper)
-
-
-def _match_hosted(path: str, body: Body) -> WireRequest | None:
-    parsed = body() or {}
-    if re.search(_JOBS, path):
-        if "modelId" in parsed:
-            raise Unreadable(
-                "a batch or asynchronous job cannot be judged call by call: invoke the model itself"
-            )
-        return None
-    if not parsed.keys() & {"input", "inputs", "inputText", "sessionState"}:
-        return None
-    settings = as_object(parsed.get("retrieveAndGenerateConfiguration"))
-    models = (as_text(as_object(source).get("modelArn")) for source in settings.values())
-    return OpaqueRequest("invoke_agent", next(filter(None, models), None), path)
