@@ -20,14 +20,14 @@ def _turn_outcome(stage):
 
 @scenario("Provider error")
 def test_provider_error(stage):
-    stage.provider.reply(status=400)
+    stage.provider.reply(status=404)
     unguarded = stage.run(guard=None).error
     stage.clear()
 
-    stage.provider.reply(status=400)
+    stage.provider.reply(status=404)
     assert type(stage.run().error) is type(unguarded) is not type(None)
     assert _result(stage)["exit_status"] == "failure"
-    assert _result(stage)["error_type"] == "400" or not stage.wire
+    assert _result(stage)["error_type"] == "404" or not stage.wire
     assert _turn_outcome(stage) != "completed"
 
 
