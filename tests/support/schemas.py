@@ -21,7 +21,23 @@ def _registry():
 @cache
 def _validator(name):
     checker = Draft202012Validator.FORMAT_CHECKER
-    return Draft202012Validator({"$ref": _BASE + name}, registry=_registry(), format_checker=checker)
+    return Draft202012Validator(
+        _inlined({"$ref": _BASE + name}, _registry().resolver()), format_checker=checker
+    )
+
+
+def _inlined(schema, resolver):
+    """Resolves references once, since doing it for each document is most of a validation's time."""
+    if isinstance(schema, list):
+        return [_inlined(item, resolver) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    own = {key: _inlined(value, resolver) for key, value in schema.items() if not key.startswith("$")}
+    if "$ref" not in schema:
+        return own
+    target = resolver.lookup(schema["$ref"])
+    referred = _inlined(target.contents, target.resolver)
+    return {"allOf": [referred, own]} if own.keys() - {"description"} else referred
 
 
 @cache

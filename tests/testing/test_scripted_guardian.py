@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from acs_harness import Denied
 from acs_harness.protocol.methods import HOOK_SETS
 from acs_harness.protocol.signing import Signer, derive_key
 from acs_harness.testing import ScriptedGuardian
@@ -143,3 +144,20 @@ def test_a_misspelt_hook_is_an_error(scripted):
 def test_the_schema_check_finds_a_bad_payload(client):
     assert not request_errors(client.envelope("steps/sessionEnd", {"reason": "completed"}))
     assert "'reason' is a required" in request_errors(client.envelope("steps/sessionEnd", {}))[0]
+
+
+def test_the_schema_check_follows_references(client):
+    envelope = client.envelope(CALL, {})
+    envelope["params"]["metadata"]["session_id"] = "not-a-uuid"
+    assert "$.params.metadata.session_id" in request_errors(envelope)[0]
+
+
+def test_its_guard_asks_it():
+    with ScriptedGuardian() as guardian:
+        guardian.on("turnStart").deny("Not now.")
+        with pytest.raises(Denied) as refusal, guardian.guard(agent_id="mine").scope():
+            pass
+        assert refusal.value.reasoning == "Not now."
+        assert guardian.wait_for("turnEnd")[0].metadata["agent_id"] == "mine"
+        with pytest.raises(TimeoutError, match="turnStart"):
+            guardian.wait_for("modelCallRequest", timeout=0)
