@@ -1,0 +1,155 @@
+"""What the gate needs from an HTTP library, and what it hands back.
+
+A method marked "may wait" returns an awaitable in an async library.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from acs_harness.errors import Denied
+from acs_harness.flow import Effect, Flow, Invoke
+
+Headers = list[tuple[str, str]]
+# They describe a body, so they are wrong for an edited one.
+BODY_HEADERS = (
+    "content-length",
+    "content-encoding",
+    "transfer-encoding",
+    "content-md5",
+    "content-digest",
+    "digest",
+)
+_BODY_SIGNATURES = ("AWS4-", "Signature ", "TC3-HMAC-", "ACS3-", "HMAC-SHA256 ", "SDK-HMAC-")
+
+
+class Edit(NamedTuple):
+    """`target` is the path and query, percent-encoded. `body` is not compressed."""
+
+    target: str
+    body: bytes
+
+
+class Timeouts(NamedTuple):
+    connect: float | None = None
+    read: float | None = None
+
+
+class Exchange(ABC):
+    """One attempt at one request, before it leaves."""
+
+    stack: ClassVar[str]
+    is_async: ClassVar[bool] = False
+    method: str
+    # The path and query, percent-encoded.
+    target: str
+    # None for a streamed upload, until `load_body`.
+    body: bytes | None
+
+    @property
+    @abstractmethod
+    def origin(self) -> str:
+        """Such as https://api.openai.com."""
+
+    @abstractmethod
+    def header(self, name: str) -> str:
+        """Empty if absent. `name` is in lower case."""
+
+    @abstractmethod
+    def load_body(self) -> Any:
+        """May wait. Set `body` to a streamed upload, or its first bytes past the limit, and keep it sendable."""
+
+    @abstractmethod
+    def send(self, edit: Edit | None) -> Any:
+        """May wait. Send through the caller's own client, and give an `Upstream`."""
+
+    @abstractmethod
+    def timeouts(self) -> Timeouts: ...
+
+    @abstractmethod
+    def native_error(self, error: Exception) -> Exception:
+        """What this library raises where a route's client has raised this httpx error."""
+
+    @property
+    def editable(self) -> bool:
+        """False if a signature covers the body and we cannot make a new one."""
+        return not self.header("authorization").startswith(_BODY_SIGNATURES)
+
+
+@dataclass(repr=False)
+class Upstream:
+    """A server's response, with its body unread."""
+
+    status: int
+    reason: str
+    headers: Headers
+    # May wait. The next bytes, or none at the end, where it also frees the connection.
+    read: Callable[[], Any]
+    # May wait. Drops the connection.
+    close: Callable[[], Any]
+    # The library's own response. None if one has to be made.
+    native: Any = None
+    # Whether the library has already undone the content-encoding.
+    decoded: bool = False
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+    def next_chunk(self) -> Flow[bytes]:
+        try:
+            chunk: bytes = yield Invoke(self.read)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            yield from self.hang_up()
+            raise
+        return chunk
+
+    def hang_up(self) -> Flow[None]:
+        with suppress(Exception):
+            yield _Uninterrupted(Invoke(self.close))
+
+
+@dataclass(repr=False)
+class _Uninterrupted(Effect):
+    effect: Effect
+
+    def run(self) -> Any:
+        return self.effect.run()
+
+    async def arun(self) -> Any:
+        return await self.effect.arun()
+
+
+class Body(ABC):
+    """What the caller may read."""
+
+    @abstractmethod
+    def read(self) -> Flow[bytes]:
+        """The next bytes, or none at the end."""
+
+    @abstractmethod
+    def close(self) -> Flow[None]: ...
+
+
+@dataclass(repr=False)
+class Reply:
+    """The response for the caller. With no `body` it is `native`, untouched."""
+
+    status: int
+    reason: str
+    headers: Headers
+    body: Body | None
+    native: Any = None
+    # Whether `headers` differ from those of `native`.
+    new_headers: bool = False
+    refusal: Denied | None = None
+
+
+def without(headers: Iterable[tuple[str, str]], names: Iterable[str]) -> Headers:
+    unwanted = set(names)
+    return [(name, value) for name, value in headers if name.lower() not in unwanted]

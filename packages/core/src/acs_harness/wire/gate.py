@@ -1,0 +1,160 @@
+"""The gate itself, written once for every HTTP library, sync or async."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from acs_harness.errors import CannotApply, Denied
+from acs_harness.flow import Flow, Invoke
+from acs_harness.formats.codec import WireRequest
+from acs_harness.formats.model import ModelRequest
+from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.protocol import methods
+from acs_harness.routes import Server, server_of
+from acs_harness.steps.context import Frame
+from acs_harness.steps.model_call import ModelCall
+from acs_harness.steps.run import current_frame
+from acs_harness.wire.answers import judge_answer, unchanged
+from acs_harness.wire.exchange import Edit, Exchange, Reply, Upstream
+from acs_harness.wire.layers import cleared, is_cleared
+from acs_harness.wire.refusal import own_refusal, refusal_reply
+from acs_harness.wire.spotting import model_request_in, must_load_body
+
+_REJECTIONS = (400, 422)
+# The latest servers to have rejected `stream_options`.
+_not_to_ask_for_usage: deque[Server | None] = deque(maxlen=256)
+
+
+def gate(exchange: Exchange) -> Flow[Reply | None] | None:
+    """None, now or as the flow's result, for traffic that the library is to send as it is."""
+    if exchange.body is None and must_load_body(exchange):
+        return _load_and_judge(exchange)
+    return _judge_if_model_call(exchange)
+
+
+def _load_and_judge(exchange: Exchange) -> Flow[Reply | None]:
+    if _frame_on_wire() is None:
+        return None
+    yield Invoke(exchange.load_body)
+    flow = _judge_if_model_call(exchange)
+    return None if flow is None else (yield from flow)
+
+
+def _judge_if_model_call(exchange: Exchange) -> Flow[Reply | None] | None:
+    if is_cleared(exchange) or (request := model_request_in(exchange)) is None:
+        return None
+    frame = _frame_on_wire()
+    return None if frame is None else _judge(exchange, frame, request)
+
+
+def _frame_on_wire() -> Frame | None:
+    frame = current_frame()
+    if frame is None or frame.run is None or not any(turn.harness.settings.wire for turn in frame.run.turns):
+        return None
+    return frame
+
+
+def _judge(exchange: Exchange, frame: Frame, request: ModelRequest) -> Flow[Reply | None]:
+    try:
+        attempt = _Attempt(exchange, frame, request)
+        upstream = yield from attempt.send(may_ask_usage=True)
+        if attempt.asked_usage and upstream.status in _REJECTIONS:
+            yield from upstream.hang_up()
+            yield from attempt.call.fail(str(upstream.status))
+            asked = attempt.destination
+            attempt = _Attempt(exchange, frame, model_request_in(exchange) or request)
+            upstream = yield from attempt.send(may_ask_usage=False)
+            # If the caller's own request is rejected as well, asking was not the cause.
+            if upstream.status not in _REJECTIONS and asked not in _not_to_ask_for_usage:
+                _not_to_ask_for_usage.append(asked)
+        return (yield from attempt.receive(upstream))
+    except Denied as refusal:
+        return refusal_reply(refusal, exchange.target.partition("?")[0])
+
+
+class _Attempt:
+    """One request and its one result."""
+
+    def __init__(self, exchange: Exchange, frame: Frame, request: ModelRequest) -> None:
+        self._exchange = exchange
+        self._path, _, self._query = exchange.target.partition("?")
+        self._codec = request if isinstance(request, WireRequest) else OpaqueRequest("chat", None, self._path)
+        self._server = server_of(exchange.origin)
+        self.asked_usage = False
+
+        def identify() -> bytes:
+            return ascii((exchange.origin, exchange.target)).encode() + (exchange.body or b"")
+
+        self.call = ModelCall(
+            frame, request, gate="wire", identify=identify, server=self._server, path=self._path
+        )
+
+    @property
+    def destination(self) -> Server | None:
+        return self._server if self.call.route is None else self.call.route.server
+
+    def send(self, *, may_ask_usage: bool) -> Flow[Upstream]:
+        call = self.call
+        try:
+            yield from call.begin()
+            send, edit = self._prepare(may_ask_usage)
+        except Denied:
+            raise
+        except Exception as error:
+            refusal = own_refusal(methods.MODEL_CALL_REQUEST, error)
+            call.remember(refusal, final=False)
+            yield from call.fail("not_sent")
+            raise refusal from None
+        started = False
+
+        def start() -> Any:
+            nonlocal started
+            started = True
+            return send()
+
+        try:
+            with cleared(self._exchange, edit):
+                upstream: Upstream = yield Invoke(start)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from call.fail(getattr(error, "acs_error_type", error) if started else "not_sent")
+            raise
+        return upstream
+
+    def receive(self, upstream: Upstream) -> Flow[Reply]:
+        if not 200 <= upstream.status < 300:
+            yield from self.call.fail(str(upstream.status))
+            return unchanged(upstream)
+        try:
+            return (yield from judge_answer(self.call, self._codec, upstream, asked_usage=self.asked_usage))
+        except Denied:
+            raise
+        except Exception as error:
+            refusal = own_refusal(methods.MODEL_CALL_RESULT, error)
+        self.call.remember(refusal, final=True)
+        yield from upstream.hang_up()
+        yield from self.call.fail("unreadable")
+        raise refusal
+
+    def _prepare(self, may_ask_usage: bool) -> tuple[Callable[[], Any], Edit | None]:
+        call, codec, exchange = self.call, self._codec, self._exchange
+        if may_ask_usage and codec.stream and not call.passive and (call.route or exchange.editable):
+            self.asked_usage = self.destination not in _not_to_ask_for_usage and codec.ask_for_usage()
+        if call.route is not None:
+            # Imported here, since it loads httpx.
+            from acs_harness.wire.reroute import sender_for
+
+            return sender_for(call.route, exchange, codec), None
+        edit = None
+        if call.edited or self.asked_usage:
+            if not exchange.editable:
+                raise CannotApply(
+                    "the client has signed this request's body, and only a botocore client's request can be "
+                    "signed again. Use a bearer token or boto3, or reroute the call"
+                )
+            edit = Edit(f"{codec.path}?{self._query}" if self._query else codec.path, codec.encode())
+        return partial(exchange.send, edit), edit

@@ -1,0 +1,110 @@
+"""Sends a moved call to its route, with nothing of the caller's client but the timeouts.
+
+Each call has a connection of its own, so none is shared between event loops or processes, or left open.
+"""
+
+from __future__ import annotations
+
+import ssl
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import httpx
+
+from acs_harness.formats.codec import WireRequest
+from acs_harness.routes import ModelRoute
+from acs_harness.tls import ssl_context
+from acs_harness.wire.exchange import Exchange, Upstream, without
+
+# These say how to read the body. Any other header may be a credential, or name the first account.
+_KEPT = ("content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
+# The caller's client would take these as the first server's: it would follow, store or answer them.
+_NOT_RELAYED = ("location", "uri", "set-cookie", "www-authenticate", "alt-svc", "connection", "keep-alive")
+
+_contexts: weakref.WeakKeyDictionary[ModelRoute, ssl.SSLContext] = weakref.WeakKeyDictionary()
+
+
+def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest) -> Callable[[], Any]:
+    """A function that sends the call and gives an `Upstream`. It is async if the caller is."""
+    target, credential = codec.for_route(route.api_key)
+    headers = httpx.Headers({name: value for name in _KEPT if (value := exchange.header(name))})
+    headers["accept-encoding"] = "identity"
+    headers.update(credential)
+    headers.update(route.headers)
+    connect, read = exchange.timeouts()
+    request = httpx.Request(
+        exchange.method,
+        route.base_url.rstrip("/") + target,
+        headers=headers,
+        content=codec.encode(),
+        extensions={"timeout": {"connect": connect, "read": read, "write": read, "pool": None}},
+    )
+    if route not in _contexts:
+        _contexts[route] = _context_for(route)
+    options = {"verify": _contexts[route], "proxy": route.proxy, "trust_env": False}
+    return partial(_asend if exchange.is_async else _send, request, options, exchange.native_error)
+
+
+def _context_for(route: ModelRoute) -> ssl.SSLContext:
+    if route.base_url.lower().startswith("http:"):
+        # Never used, and loading the system's certificates takes long.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl_context(route.verify, "A route's verify")
+
+
+@contextmanager
+def _raising(native_error: Callable[[Exception], Exception]) -> Iterator[None]:
+    try:
+        yield
+    except httpx.TransportError as error:
+        raise native_error(error) from error
+
+
+def _send(request: httpx.Request, options: Any, native_error: Callable[[Exception], Exception]) -> Upstream:
+    transport = httpx.HTTPTransport(**options)
+    try:
+        with _raising(native_error):
+            response = transport.handle_request(request)
+    except BaseException:
+        transport.close()
+        raise
+    chunks = response.iter_raw()
+
+    def read() -> bytes:
+        with _raising(native_error):
+            chunk = next(chunks, b"")
+        if not chunk:
+            transport.close()
+        return chunk
+
+    return _upstream(response, read, transport.close)
+
+
+async def _asend(
+    request: httpx.Request, options: Any, native_error: Callable[[Exception], Exception]
+) -> Upstream:
+    transport = httpx.AsyncHTTPTransport(**options)
+    try:
+        with _raising(native_error):
+            response = await transport.handle_async_request(request)
+    except BaseException:
+        await transport.aclose()
+        raise
+    chunks = response.aiter_raw()
+
+    async def read() -> bytes:
+        with _raising(native_error):
+            chunk = await anext(chunks, b"")
+        if not chunk:
+            await transport.aclose()
+        return chunk
+
+    return _upstream(response, read, transport.aclose)
+
+
+def _upstream(response: httpx.Response, read: Callable[[], Any], close: Callable[[], Any]) -> Upstream:
+    headers = without(response.headers.multi_items(), _NOT_RELAYED)
+    return Upstream(response.status_code, response.reason_phrase, headers, read, close)

@@ -1,0 +1,63 @@
+"""Finds the model requests in an HTTP library's traffic."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from acs_harness.errors import Unreadable
+from acs_harness.formats.model import ModelRequest
+from acs_harness.formats.openai_paths import REALTIME_REFUSAL
+from acs_harness.formats.recognition import is_model_path, recognise
+from acs_harness.limits import MAX_REQUEST_BYTES
+from acs_harness.steps.context import FRAME
+from acs_harness.steps.model_call import UnreadableRequest
+from acs_harness.wire.compression import Decoder
+from acs_harness.wire.exchange import Exchange
+
+# The only methods that a model call has.
+METHODS = ("POST", "GET")
+
+
+def must_load_body(exchange: Exchange) -> bool:
+    """Other streamed uploads are left to stream: they may be huge, or may wait for the response."""
+    if exchange.method != "POST":
+        return False
+    length = exchange.header("content-length")
+    if length.isdecimal() and exchange.header("content-type").startswith("application/json"):
+        return int(length) <= MAX_REQUEST_BYTES or _on_model_path(exchange)
+    return _on_model_path(exchange)
+
+
+def model_request_in(exchange: Exchange) -> ModelRequest | None:
+    """A new codec each time, or an `UnreadableRequest`, or None for other traffic."""
+    path, _, query = exchange.target.partition("?")
+    frame = FRAME.get()
+    try:
+        if exchange.method == "GET" and path.endswith("/v1/responses") and exchange.header("upgrade"):
+            raise Unreadable(REALTIME_REFUSAL)
+        return recognise(
+            exchange.method,
+            path,
+            query,
+            exchange.header("content-type") if exchange.method == "POST" else "",
+            partial(_plain_body, exchange),
+            in_model_seam=frame is not None and frame.seam is not None,
+        )
+    except Exception as error:
+        return UnreadableRequest(error)
+
+
+def _on_model_path(exchange: Exchange) -> bool:
+    return is_model_path(exchange.method, exchange.target.partition("?")[0])
+
+
+def _plain_body(exchange: Exchange) -> bytes | None:
+    if not exchange.body or not (encoding := exchange.header("content-encoding")):
+        return exchange.body
+    try:
+        return Decoder(encoding, MAX_REQUEST_BYTES, "the request body").feed(exchange.body)
+    except Unreadable:
+        # Telemetry and bulk uploads are compressed too, and are none of our business.
+        if _on_model_path(exchange):
+            raise
+        return None
