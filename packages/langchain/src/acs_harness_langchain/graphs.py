@@ -1,0 +1,163 @@
+"""Opens a Run around each invocation of a graph that holds our middleware."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing, closing
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
+
+from acs_harness import ConfigError, Denied, Guard
+from acs_harness.adapter import (
+    Flow,
+    Run,
+    agent_run,
+    aread_under,
+    astream_run,
+    enclosing_agent_run,
+    read_under,
+    run_async,
+    run_sync,
+    stream_run,
+)
+from acs_harness_langchain.caller import caller_of
+from acs_harness_langchain.errors import LangChainDenied
+from acs_harness_langchain.hooks import TOOL_WRAPPER
+from acs_harness_langchain.nodes import guard_nodes
+from acs_harness_langchain.parameters import model_name_of
+from acs_harness_langchain.scoped import setting
+from acs_harness_langchain.turns import judge_input
+
+FRAMEWORK = "langchain"
+_GUARD = "_acs_harness_guard"
+
+
+class Guarding:
+    """The middleware, as this module knows it."""
+
+    guard: Guard
+
+
+@dataclass
+class _Invocation:
+    run: Run
+    paused: bool = False
+
+    def finish(self, signal: GraphBubbleUp | None = None) -> Flow[None]:
+        """An interrupt or a handoff reaches an outer graph as an exception, but is no error."""
+        if not isinstance(signal, Denied):
+            yield from self.run.finish(
+                paused=self.paused or isinstance(signal, GraphInterrupt | GraphDrained)
+            )
+
+
+_INVOCATION: ContextVar[_Invocation | None] = ContextVar("acs_harness_langchain_invocation", default=None)
+
+
+def run_of(guard: Guard) -> Run | None:
+    run = enclosing_agent_run(guard)
+    return run if run is not None and run.framework == FRAMEWORK else None
+
+
+def chaining_ours_last(chain: Callable[..., Any]) -> Callable[..., Any]:
+    """Only the innermost handler sees the model that is called and the arguments that a tool gets."""
+
+    def wrapper(handlers: Sequence[Any]) -> Any:
+        ours = [handler for handler in handlers if isinstance(_owner(handler), Guarding)]
+        if not ours:
+            return chain(handlers)
+        if len(ours) > 1:
+            raise ConfigError("An agent takes one ACSMiddleware. For a second Guard, use its guard.scope().")
+        composed = chain([*(handler for handler in handlers if handler is not ours[0]), *ours])
+        setattr(composed, _GUARD, _owner(ours[0]).guard)
+        return composed
+
+    return wrapper
+
+
+def streaming_in_run(stream: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+        invocation = _invocation_of(graph, config, options)
+        if invocation is None:
+            return stream(graph, input, config, **options)
+
+        def items() -> Iterator[Any]:
+            judged = run_sync(judge_input(invocation.run, input))
+            try:
+                with closing(stream(graph, judged, config, **options)) as parts:
+                    yield from parts
+            except GraphBubbleUp as signal:
+                run_sync(invocation.finish(signal))
+                raise
+            run_sync(invocation.finish())
+
+        return stream_run(invocation.run, lambda: read_under(lambda: setting(_INVOCATION, invocation), items))
+
+    return wrapper
+
+
+def astreaming_in_run(astream: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+        invocation = _invocation_of(graph, config, options)
+        if invocation is None:
+            return astream(graph, input, config, **options)
+
+        async def items() -> AsyncIterator[Any]:
+            judged = await run_async(judge_input(invocation.run, input))
+            try:
+                async with aclosing(astream(graph, judged, config, **options)) as parts:
+                    async for part in parts:
+                        yield part
+            except GraphBubbleUp as signal:
+                await run_async(invocation.finish(signal))
+                raise
+            await run_async(invocation.finish())
+
+        return astream_run(
+            invocation.run, lambda: aread_under(lambda: setting(_INVOCATION, invocation), items)
+        )
+
+    return wrapper
+
+
+def noting_pauses(on_exit: Callable[..., Any]) -> Callable[..., Any]:
+    """A top-level graph swallows its interrupt here, and most stream modes never show it."""
+
+    def wrapper(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+        if isinstance(exc_value, GraphInterrupt) and (invocation := _INVOCATION.get()) is not None:
+            invocation.paused = True
+        return on_exit(loop, exc_type, exc_value, traceback)
+
+    return wrapper
+
+
+def _invocation_of(graph: Any, config: Any, options: dict[str, Any]) -> _Invocation | None:
+    tool_node = getattr(graph.nodes.get("tools"), "bound", None)
+    guard = getattr(getattr(tool_node, TOOL_WRAPPER, None), _GUARD, None)
+    if guard is None:
+        return None
+    guard_nodes(graph.nodes, lambda: run_of(guard))
+    run = agent_run(
+        guard,
+        framework=FRAMEWORK,
+        denied=LangChainDenied,
+        agent=((graph.config or {}).get("metadata") or {}).get("lc_agent_name"),
+        model=_first_model(graph),
+        **caller_of(graph.config, config, options.get("context")),
+    )
+    return _Invocation(run)
+
+
+def _owner(handler: Any) -> Any:
+    return getattr(inspect.unwrap(handler, stop=inspect.ismethod), "__self__", None)
+
+
+def _first_model(graph: Any) -> str | None:
+    """`create_agent` keeps the model only in its node's closure. The name is a courtesy, so it may be None."""
+    node: Any = inspect.unwrap(getattr(getattr(graph.nodes.get("model"), "bound", None), "func", _owner))
+    cells = dict(zip(node.__code__.co_freevars, node.__closure__ or (), strict=True))
+    return model_name_of(cells["model"].cell_contents) if "model" in cells else None

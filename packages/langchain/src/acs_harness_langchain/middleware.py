@@ -1,0 +1,89 @@
+"""The one line, and the wraps that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+
+from acs_harness import Guard
+from acs_harness.adapter import (
+    Flow,
+    Run,
+    agent_run,
+    current_run,
+    guard_or_default,
+    run_async,
+    run_sync,
+)
+from acs_harness_langchain import gates, graphs, hooks, main_call, tools
+from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
+
+T = TypeVar("T")
+
+
+class ACSMiddleware(AgentMiddleware[Any, Any, Any], graphs.Guarding):
+    """Puts each model call, tool call and message of an agent before the Guardian.
+
+    It may stand at any place in the list. Once one exists, LangChain's in-process models are also judged in
+    `guard.scope` and under `guard.install()`.
+    """
+
+    def __init__(self, guard: Guard | None = None) -> None:
+        super().__init__()
+        self.guard = guard_or_default(guard)
+        hooks.check_hooks()
+        _install()
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return run_sync(self._in_run(partial(main_call.call_main, request, handler), run_sync))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        return await run_async(self._in_run(partial(main_call.call_main, request, handler), run_async))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        return run_sync(self._in_run(partial(tools.judge_tool, request, handler, False), run_sync))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        return await run_async(self._in_run(partial(tools.judge_tool, request, handler, True), run_async))
+
+    def _in_run(self, step: Callable[[Run], Flow[T]], drive: Callable[[Flow[T]], Any]) -> Flow[T]:
+        """A hook that is called by hand, as in a raw graph's `ToolNode`, may have no Run around it."""
+        run = graphs.run_of(self.guard) or _scope_of(self.guard)
+        if run is not None:
+            return (yield from step(run))
+        own = agent_run(self.guard, framework=graphs.FRAMEWORK, denied=LangChainDenied)
+        result: T = yield from own.call(lambda: drive(step(own)))
+        return result
+
+
+def _scope_of(guard: Guard) -> Run | None:
+    run = current_run()
+    return run if run is not None and run.harness is guard._harness else None
+
+
+def _install() -> None:
+    hooks.STREAM.wrap(graphs.streaming_in_run)
+    hooks.ASTREAM.wrap(graphs.astreaming_in_run)
+    hooks.LOOP_EXIT.wrap(graphs.noting_pauses)
+    hooks.CACHE_HIT.wrap(main_call.judging_cache_hits)
+    hooks.ACACHE_HIT.wrap(main_call.ajudging_cache_hits)
+    for group, make_wrapper in (
+        (hooks.CHAINS, graphs.chaining_ours_last),
+        (hooks.RETRIES, never_retrying_refusals),
+        (hooks.TOOL_ENDS, tools.holding_end),
+        (hooks.ATOOL_ENDS, tools.aholding_end),
+    ):
+        for hook in group:
+            hook.wrap(make_wrapper)
+    gates.gate_all_models()

@@ -1,0 +1,195 @@
+"""The tool hooks, around the innermost tool handler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.runnables.config import run_in_executor, var_child_runnable_config
+from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.types import Command
+
+from acs_harness import Denied
+from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool
+from acs_harness_langchain.scoped import setting
+from acs_harness_langchain.turns import judge_response, messages_in, with_messages
+
+
+class _HeldEnd:
+    """A tool's closing callback, which would put its result into event streams before the verdict."""
+
+    def __init__(self, in_loop: bool) -> None:
+        # A tool's body runs under a config of its own, which tells the tools that it calls from itself.
+        self._config = var_child_runnable_config.get()
+        self._in_loop = in_loop
+        self._held: tuple[Any, bool, Callable[[], Any]] | None = None
+        self._open = True
+
+    def takes(self, manager: Any, is_async: bool, send: Callable[[], Any]) -> bool:
+        if not self._open or self._held is not None or var_child_runnable_config.get() is not self._config:
+            return False
+        self._held = (manager, is_async, send)
+        return True
+
+    def release(self, *, output: Any = None, error: BaseException | None = None) -> Flow[None]:
+        """Send the callback as it was, or with another output or error."""
+        self._open = False
+        if self._held is None:
+            return
+        manager, is_async, send = self._held
+        if output is not None:
+            send = partial(manager.on_tool_end, output)
+        elif error is not None:
+            send = partial(manager.on_tool_error, error)
+        if manager.handlers:
+            yield Invoke(partial(run_in_executor, None, send) if self._in_loop and not is_async else send)
+
+
+_HELD_END: ContextVar[_HeldEnd | None] = ContextVar("acs_harness_langchain_tool_end", default=None)
+
+
+def holding_end(send: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(manager: Any, *args: Any, **kwargs: Any) -> None:
+        later, held = partial(send, manager, *args, **kwargs), _HELD_END.get()
+        if held is None or not held.takes(manager, False, later):
+            later()
+
+    return wrapper
+
+
+def aholding_end(send: Callable[..., Any]) -> Callable[..., Any]:
+    async def wrapper(manager: Any, *args: Any, **kwargs: Any) -> None:
+        later, held = partial(send, manager, *args, **kwargs), _HELD_END.get()
+        if held is None or not held.takes(manager, True, later):
+            await later()
+
+    return wrapper
+
+
+def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: bool, run: Run) -> Flow[Any]:
+    call, tool = request.tool_call, request.tool
+    raised: list[BaseException] = []
+
+    def execute(arguments: dict[str, Any]) -> Any:
+        try:
+            return handler(request.override(tool_call={**call, "args": arguments}))
+        except BaseException as error:
+            return signal_in(error)
+
+    async def aexecute(arguments: dict[str, Any]) -> Any:
+        try:
+            return await execute(arguments)
+        except BaseException as error:
+            return signal_in(error)
+
+    def signal_in(error: BaseException) -> BaseException:
+        """An interrupt or a handoff is how the tool ended, not an error whose text a verdict can replace."""
+        if isinstance(error, GraphBubbleUp) and not isinstance(error, Denied):
+            return error
+        raised.append(error)
+        raise error
+
+    held = _HeldEnd(in_loop)
+    try:
+        with setting(_HELD_END, held):
+            outcome = yield from call_tool(
+                run,
+                # Other middleware may have put another tool behind the name that the model used.
+                call["name"] if tool is None else tool.name,
+                call["args"],
+                aexecute if in_loop else execute,
+                outputs_of=_outputs_of,
+                status_of=_status_of,
+            )
+        result = _result_of(outcome, request)
+        if isinstance(result, ToolMessage) and tool is not None and tool.return_direct and run.responds:
+            result = yield from judge_response(run, result)
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        yield from held.release(error=None if error in raised else error)
+        raise
+    if isinstance(result, GraphBubbleUp):
+        yield from held.release(error=None if result is outcome.value else result)
+        raise result
+    yield from held.release(output=None if result is outcome.value else result)
+    return result
+
+
+def _pieces(result: Any) -> list[Any]:
+    """A tool gives a message, a command, or a list of them."""
+    if isinstance(result, GraphBubbleUp):
+        return [result.args[0]] if isinstance(result, ParentCommand) else []
+    return result if isinstance(result, list) else [result]
+
+
+def _messages(piece: Any) -> list[BaseMessage]:
+    return convert_to_messages(messages_in(piece) or []) if isinstance(piece, Command) else [piece]
+
+
+def _other_state(piece: Any) -> dict[str, Any]:
+    """What else a command writes. Middleware and other tools can put it before the model."""
+    if not isinstance(piece, Command) or not isinstance(piece.update, dict):
+        return {}
+    return {name: value for name, value in piece.update.items() if name != "messages"}
+
+
+def _outputs_of(result: Any) -> list[Any]:
+    outputs: list[Any] = []
+    for piece in _pieces(result):
+        for message in _messages(piece):
+            outputs.append(message.content)
+            if (artifact := getattr(message, "artifact", None)) is not None:
+                outputs.append(artifact)
+        outputs.extend(_other_state(piece).values())
+    return outputs
+
+
+def _status_of(result: Any) -> str | None:
+    if isinstance(result, BaseException) and not isinstance(result, ParentCommand):
+        return "failure" if isinstance(result, GraphBubbleUp) else None
+    messages = (message for piece in _pieces(result) for message in _messages(piece))
+    return "failure" if any(getattr(message, "status", None) == "error" for message in messages) else None
+
+
+def _result_of(outcome: ToolOutcome, request: ToolCallRequest) -> Any:
+    value, outputs = outcome.value, outcome.replacement
+    if outputs is None or (isinstance(value, GraphBubbleUp) and not isinstance(value, ParentCommand)):
+        return value
+    if outcome.blocked or outcome.failed or len(outputs) != len(_outputs_of(value)):
+        call = request.tool_call
+        failed = outcome.blocked or outcome.failed or _status_of(value) is not None
+        return ToolMessage(
+            _as_content(outputs[0]) if outputs else NEUTRAL_SENTENCE,
+            name=call["name"],
+            tool_call_id=call["id"],
+            status="error" if failed else "success",
+        )
+    pieces = [_redacted(piece, outputs) for piece in _pieces(value)]
+    if isinstance(value, ParentCommand):
+        return ParentCommand(pieces[0])
+    return pieces if isinstance(value, list) else pieces[0]
+
+
+def _redacted(piece: Any, outputs: list[Any]) -> Any:
+    """Takes this piece's outputs from the front of the list, in the order of `_outputs_of`."""
+    messages = []
+    for message in _messages(piece):
+        update = {"content": _as_content(outputs.pop(0))}
+        if getattr(message, "artifact", None) is not None:
+            update["artifact"] = outputs.pop(0)
+        messages.append(message.model_copy(update=update))
+    if not isinstance(piece, Command):
+        return messages[0]
+    if state := {name: outputs.pop(0) for name in _other_state(piece)}:
+        piece = replace(piece, update={**(piece.update or {}), **state})
+    return with_messages(piece, messages) if messages else piece
+
+
+def _as_content(output: Any) -> Any:
+    return output if isinstance(output, str | list) else str(output)
