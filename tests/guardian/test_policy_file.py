@@ -104,6 +104,7 @@ rules:
         ('when: model == "x"', "Use model.name or model.provider."),
         ("when: purpose == helper", "put it in quotes"),
         ('when: agent = "a"', "CEL writes =="),
+        ('when: agent\u00a0== "é"', "NO-BREAK SPACE"),
         ("when: agent == “a”", "straight quotes"),
         ('when: server.port == "443"', "mixes types"),
         ("when: agent", "not true or false"),
@@ -116,6 +117,7 @@ rules:
         ("redact: '(a)\\1'", "RE2 syntax"),
         ('redact: "\\bcard\\b"', "backspace"),
         ('redact: "\\d+"', "single quotes"),
+        ('redact: "\\UFFFFFFFF"', "single quotes"),
         ("redact: {with: x}", "no `pattern`"),
         ("reroute: inhouse", "{route: NAME}"),
         ("max_tokens: 0", "1 or more"),
@@ -145,6 +147,9 @@ MERGE_CHAIN = "a0: &a0 {}\n" + "".join(f"a{n}: &a{n} {{<<: *a{n - 1}}}\n" for n 
     ("content", "words"),
     [
         ("", "is empty"),
+        ("```yaml\nversion: 1\n```", "Markdown fence"),
+        ("version:\u00a01\nrules: []", "1: This is not valid YAML"),
+        ("version:\u00a01\nrules: []", "no-break spaces"),
         ("- a", "not a policy"),
         ("rules: []", "`version` is missing"),
         ("version: 2\nrules: []", "only policies of version 1"),
@@ -163,7 +168,7 @@ MERGE_CHAIN = "a0: &a0 {}\n" + "".join(f"a{n}: &a{n} {{<<: *a{n - 1}}}\n" for n 
         pytest.param("[" * 100_000, "levels deep", id="deep"),
         pytest.param(ALIAS_BOMB, "aliases written out", id="alias-bomb"),
         pytest.param(MERGE_CHAIN, "levels deep", id="merge-chain"),
-        pytest.param(f"version: 1\nrules: [{{id: a, ask: Go, when: '{'(' * 5000}'}}]", "CEL", id="deep-cel"),
+        pytest.param(f"version: 1\nrules: [{{id: a, ask: Go, when: '{'(' * 5000}'}}]", "CEL", id="cel"),
     ],
 )
 def test_a_file_that_is_no_policy(check, content, words):
@@ -175,8 +180,8 @@ def test_a_file_that_is_no_policy(check, content, words):
 def test_values_are_read_as_typed_and_anchors_merge(write_policy):
     first, second = load_policy(
         write_policy("""
-        - &base {id: 007, hook: steps/modelCallRequest, when: true, max_tokens: 0100, notice: "\\ud83d\\ude00"}
-        - {<<: *base, id: no, budget: {tokens: 1e6}}
+        - &a {id: 007, hook: steps/modelCallRequest, when: true, max_tokens: 0100, notice: "\\ud83d\\ude00"}
+        - {<<: *a, id: no, budget: {tokens: 1e6}}
         """)
     ).rules
     assert (first.id, first.max_tokens, first.notice) == ("007", 100, "😀")

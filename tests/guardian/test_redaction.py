@@ -85,7 +85,7 @@ def test_text_that_was_not_sent_is_not_taken_as_clean(session_under):
 
 
 def test_a_description_of_media_is_not_text_but_text_cannot_pose_as_one(session_under):
-    session = session_under("- {id: digits, hook: toolCallResult, redact: '[0-9]{3}'}")
+    session = session_under("- {id: digits, hook: toolCallResult, redact: '[0-9]{4}'}")
     media = {"type": "media", "size": 1234, "sha256": "1" * 64, "mime_type": "image/png"}
-    assert list(redactions(session.tool_result("t", ["123", media]))) == ["/outputs/0/value/0"]
+    assert list(redactions(session.tool_result("t", ["1234", media]))) == ["/outputs/0/value/0"]
     assert "/outputs/0/value/sha256" in redactions(session.tool_result("t", media | {"sha256": CARD}))

@@ -192,6 +192,9 @@ def test_a_result_is_judged_against_the_call_as_it_was_sent(session_under):
     assert session.result(session.call(), "gpt-4.1-nano")["decision"] == "deny"
     assert session.result(session.call(extra=helper), "inhouse-70b")["decision"] == "allow"
     assert session.result(session.call(extra=helper), "gpt-4.1-mini")["decision"] == "deny"
+    at_seam = session.call()
+    session.call(extra=helper | {"supersedes": at_seam["request_id"]})
+    assert session.result(at_seam, "inhouse-70b")["decision"] == "allow"
     watching = Session(session.handle, marks={"mode": "watch"}).start()
     assert watching.result(watching.call(extra=helper), "gpt-4.1-mini")["decision"] == "allow"
 

@@ -57,7 +57,7 @@ def _model_request(step: Step, ruling: Ruling) -> None:
     if not step.harness_watches:
         call = _as_sent(call, ruling.overrides)
         max_tokens = ruling.overrides.get("max_tokens", max_tokens)
-    _release_superseded(step)
+    _supersede(step, call)
     if budget_rules and (step.harness_watches or ruling.decision != "deny"):
         reservation = budgets.Reservation(step, ruling, budget_rules, call, max_tokens)
         if _goes_ahead(step, ruling):
@@ -79,13 +79,13 @@ def _as_sent(call: Record, overrides: Json) -> Record:
     return sent
 
 
-def _release_superseded(step: Step) -> None:
+def _supersede(step: Step, call: Record) -> None:
+    """The earlier request stood for this same call. Its result will hold this call's answer."""
     if superseded := rpc.optional(step.extra, "supersedes", str):
         key = _call_key(step, superseded)
-        earlier = step.records.get(Kind.CALL, key)
-        if earlier and not earlier.get("superseded"):
+        if earlier := step.records.get(Kind.CALL, key):
             budgets.release(step.records, earlier)
-            step.records.put(Kind.CALL, key, earlier | {"holds": [], "superseded": True}, CALL_SECONDS)
+            step.records.put(Kind.CALL, key, call | {"superseded": True}, CALL_SECONDS)
 
 
 def _model_result(step: Step, ruling: Ruling) -> None:

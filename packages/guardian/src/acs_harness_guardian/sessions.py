@@ -25,9 +25,10 @@ def shake_hands(request: Request, policy: Policy, records: Records) -> Json:
     if transport is None:
         raise RpcError(rpc.INVALID_PARAMS, "`transports_supported` must name http or https")
     offered = rpc.strings(hello, "methods_implemented")
+    evaluated = [method for method in methods.HOOK_SETS["all"] if method in offered]
     extra: Json = rpc.optional(hello, "x_harness", dict)
     session = {
-        "methods": [method for method in methods.HOOK_SETS["all"] if method in offered],
+        "methods": evaluated,
         # None where the client does not say.
         "content": rpc.required(extra, "content", bool) if "content" in extra else None,
         "routes": rpc.strings(extra, "routes") if "routes" in extra else None,
@@ -41,7 +42,7 @@ def shake_hands(request: Request, policy: Policy, records: Records) -> Json:
     records.put(Kind.SESSION, request.session_id, known | session, SESSION_SECONDS)
     return {
         "negotiated_version": methods.ACS_VERSION,
-        "methods_evaluated": [method for method in methods.HOOK_SETS["all"] if method in offered],
+        "methods_evaluated": list(evaluated),
         "selected_transport": transport,
         "signature_algorithms_supported": [ALGORITHM],
         "timeout_config": {"default_ms": DECISION_TIMEOUT_MS},

@@ -85,8 +85,10 @@ def _check_settings(args: argparse.Namespace, state: str) -> None:
     Keyring.from_env()
     open_store(state, "--state" if args.state else STATE_VARIABLE, sessions=1).close()
     try:
-        family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
-        socket.create_server((args.host, args.port), family=family).close()
+        # It only binds: a client that waits for the port must not connect to this socket.
+        with socket.socket(socket.AF_INET6 if ":" in args.host else socket.AF_INET) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((args.host, args.port))
     except OSError as error:
         raise ConfigError(f"The server cannot listen: {error.strerror}. Change --host or --port.") from None
 

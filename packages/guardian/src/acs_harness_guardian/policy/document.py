@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -104,12 +105,16 @@ def decode(data: bytes) -> str:
 
 def parse(text: str, mistakes: Mistakes) -> Node:
     try:
-        root = _Composer(text, mistakes).get_single_node()
+        composer = _Composer(text, mistakes)
+        root = composer.get_single_node()
     except yaml.MarkedYAMLError as error:
         raise _syntax_mistake(text, error) from None
     except yaml.reader.ReaderError as error:
         line = text[: error.position].count("\n") + 1
         raise Mistake("The file holds a control character.", "Delete it.", line) from None
+    except (ValueError, OverflowError):
+        what = "This is not valid YAML: an escape or a directive has a number that is too large."
+        raise Mistake(what, "Use single quotes around text with backslashes.", composer.line + 1) from None
     if root is None:
         raise Mistake("The file is empty.", "Start it with `version: 1` and `rules:`.", 1)
     return root
@@ -189,9 +194,13 @@ def _syntax_mistake(text: str, error: yaml.MarkedYAMLError) -> Mistake:
     mark = (error.context_mark if unclosed else error.problem_mark) or error.context_mark
     line = mark.line + 1 if mark else 1
     source = "".join(text.split("\n")[line - 1 : line])
+    hidden_space = re.search("(?m)^ *\u00a0|[:-]\u00a0", "\n".join(text.split("\n")[:line]))
     if "\t" in source:
         fix = "Use spaces, not tabs."
-    elif "\u00a0" in source:
+    elif source.startswith("```"):
+        fix = "Remove the Markdown fence."
+    elif hidden_space:
+        line = text[: hidden_space.start()].count("\n") + 1
         fix = "Replace the no-break spaces with plain ones."
     elif "another document" in (error.problem or ""):
         fix = "Remove the `---`: a file holds one policy."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -144,6 +145,11 @@ def _compile(source: str) -> Any:
         )
     if "no matching overload" in messages[0]:
         raise Mistake(f"`when` mixes types: {messages[0]}.", "Give both sides the same type.")
+    if stray := re.search(r"[^\x00-\x7f]", re.sub(_NOT_CODE, "", source, flags=re.DOTALL)):
+        raise Mistake(
+            f"`when` has {unicodedata.name(stray[0], 'a character')} (U+{ord(stray[0]):04X}) outside quotes.",
+            "Use plain spaces, and put text in straight quotes.",
+        )
     raise Mistake(
         f"`when` is not valid CEL: {messages[0]}.",
         "CEL writes ==, &&, || and !, and puts text in straight quotes.",
