@@ -20,6 +20,8 @@ go_offline()
 pytest.register_assert_rewrite("conformance.outcome", "conformance.stage")
 
 _CASES = pytest.StashKey[dict[str, results.Case]]()
+# The suites in external/ are not part of the matrix, and run only when their path is given.
+_SUITES = ("scenarios", "unadapted", "external")
 # The sections of the matrix, in order, and the module of each.
 _SECTIONS = (
     "calls",
@@ -68,14 +70,18 @@ def _driver(config):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return collection_path.name == ("scenarios" if _is_unadapted(config) else "unadapted") or None
+    suite = "unadapted" if _is_unadapted(config) else "scenarios"
+    return (collection_path.name in _SUITES and collection_path.name != suite) or None
 
 
 def _scenario(node):
-    return node.get_closest_marker("scenario").args[0]
+    marker = node.get_closest_marker("scenario")
+    return marker.args[0] if marker else None
 
 
 def pytest_generate_tests(metafunc):
+    if not _scenario(metafunc.definition):
+        return
     metafunc.parametrize("mode", _scenario(metafunc.definition).modes)
     wires = ["on"] if _is_unadapted(metafunc.config) else ["on", "off"]
     metafunc.parametrize("wire", wires, ids=lambda wire: f"wire_{wire}")
@@ -83,6 +89,12 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)  # before -k, so that what it leaves out is recorded as missing
 def pytest_collection_modifyitems(config, items):
+    if not _framework(config) and not any(map(_scenario, items)):
+        return
+    if unmarked := [item.nodeid for item in items if not _scenario(item)]:
+        raise pytest.UsageError(
+            f"{unmarked[0]} is no scenario. Mark it, or run it on its own with no --framework."
+        )
     lacks = {} if _is_unadapted(config) else _driver(config).lacks
     wanted, unwanted = [], []
     for item in sorted(items, key=lambda item: _SECTIONS.index(item.path.stem.removeprefix("test_"))):
@@ -102,7 +114,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    case = item.config.stash[_CASES][item.nodeid]
+    if not (case := item.config.stash[_CASES].get(item.nodeid)):
+        return report
     unseen = call.excinfo is not None and call.excinfo.errisinstance(NotCovered)
     results.record(case, report, not_covered=unseen and case.wire == "off" and _scenario(item).wire_only)
     return report
