@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
+from urllib.parse import urlsplit
 
 from acs_harness.errors import Denied
 from acs_harness.flow import Effect, Flow, Invoke
@@ -39,6 +40,13 @@ class Timeouts(NamedTuple):
     read: float | None = None
 
 
+class Retrying(Exception):
+    """Raised from `Exchange.send` where the library is about to try again by itself."""
+
+    def __init__(self, cause: BaseException | str) -> None:
+        self.cause = cause
+
+
 class Exchange(ABC):
     """One attempt at one request, before it leaves."""
 
@@ -61,7 +69,7 @@ class Exchange(ABC):
 
     @abstractmethod
     def load_body(self) -> Any:
-        """May wait. Set `body` to a streamed upload, or its first bytes past the limit, and keep it sendable."""
+        """May wait. Read a streamed upload into `body`, up to just past the limit, and keep it sendable."""
 
     @abstractmethod
     def send(self, edit: Edit | None) -> Any:
@@ -78,6 +86,10 @@ class Exchange(ABC):
     def editable(self) -> bool:
         """False if a signature covers the body and we cannot make a new one."""
         return not self.header("authorization").startswith(_BODY_SIGNATURES)
+
+    def sign(self, edit: Edit) -> None:
+        """Called before `send`, where a failure is still a refusal."""
+        return
 
 
 @dataclass(repr=False)
@@ -153,3 +165,13 @@ class Reply:
 def without(headers: Iterable[tuple[str, str]], names: Iterable[str]) -> Headers:
     unwanted = set(names)
     return [(name, value) for name, value in headers if name.lower() not in unwanted]
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """The scheme and host, empty if it has none, and the path and query."""
+    if url.startswith("/"):
+        return "", url
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}", (parts.path or "/") + (
+        f"?{parts.query}" if parts.query else ""
+    )

@@ -18,7 +18,7 @@ from acs_harness.steps.context import Frame
 from acs_harness.steps.model_call import ModelCall
 from acs_harness.steps.run import current_frame
 from acs_harness.wire.answers import judge_answer, unchanged
-from acs_harness.wire.exchange import Edit, Exchange, Reply, Upstream
+from acs_harness.wire.exchange import Edit, Exchange, Reply, Retrying, Upstream
 from acs_harness.wire.layers import cleared, is_cleared
 from acs_harness.wire.refusal import own_refusal, refusal_reply
 from acs_harness.wire.spotting import model_request_in, must_load_body
@@ -121,7 +121,8 @@ class _Attempt:
         except GeneratorExit:
             raise
         except BaseException as error:
-            yield from call.fail(getattr(error, "acs_error_type", error) if started else "not_sent")
+            cause = error.cause if isinstance(error, Retrying) else error
+            yield from call.fail(cause if started else "not_sent")
             raise
         return upstream
 
@@ -157,4 +158,5 @@ class _Attempt:
                     "signed again. Use a bearer token or boto3, or reroute the call"
                 )
             edit = Edit(f"{codec.path}?{self._query}" if self._query else codec.path, codec.encode())
+            exchange.sign(edit)
         return partial(exchange.send, edit), edit

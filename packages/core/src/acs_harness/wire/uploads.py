@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
+from typing import Any
 
-from acs_harness.limits import MAX_REQUEST_BYTES
+from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 
 
 def read_head(chunks: Iterator[bytes]) -> bytes:
@@ -15,3 +17,20 @@ def read_head(chunks: Iterator[bytes]) -> bytes:
         if len(head) > MAX_REQUEST_BYTES:
             break
     return bytes(head)
+
+
+def bytes_of(body: Any, encoding: str) -> bytes | None:
+    """Of a body as `http.client` and urllib3 take it. None for a file or an iterator."""
+    if body is None:
+        return b""
+    if isinstance(body, str):
+        return body.encode(encoding, "replace")
+    return bytes(body) if isinstance(body, bytes | bytearray | memoryview) else None
+
+
+def load(body: Any, encoding: str) -> tuple[bytes, bytes | Iterator[bytes]]:
+    """The head of a file or an iterator, and what to send in its place."""
+    pieces = iter(lambda: body.read(MIB) or None, None) if hasattr(body, "read") else body
+    rest = (piece.encode(encoding) if isinstance(piece, str) else piece for piece in pieces)
+    head = read_head(rest)
+    return head, itertools.chain([head], rest) if len(head) > MAX_REQUEST_BYTES else head
