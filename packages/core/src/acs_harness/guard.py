@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from acs_harness.emitter.tracing import flush_spans, is_tracing
 from acs_harness.emitter.verdict import Verdict
-from acs_harness.flow import Flow, run_async, run_sync
+from acs_harness.flow import Blocking, Flow, run_async, run_sync
 from acs_harness.routes import ModelRoute
 from acs_harness.scope import Scope
 from acs_harness.settings import load_settings
@@ -153,6 +154,8 @@ class Guard:
     def _end_process_sessions(self) -> Flow[None]:
         for session in self._harness.take_process_sessions():
             yield from Turn.standing(self._harness, session).end_session("completed")
+        if is_tracing():
+            yield Blocking(flush_spans)
 
 
 def new_run(guard: Guard, identity: Identity, **options: Any) -> Run:

@@ -47,6 +47,7 @@ class Emitter:
 
     def shake_hands(self, session: Session, metadata: Json, tenant: str | None) -> Flow[Terms]:
         message = Message(methods.HELLO, self.hello, metadata, tenant)
+        session.hello_id = message.request_id
         try:
             result = yield from self._exchange(session, message, self.settings.handshake_timeout)
             return read_server_hello(result, self.hello)

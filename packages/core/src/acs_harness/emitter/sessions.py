@@ -45,6 +45,7 @@ class Session:
         self.started = False
         # How many handshakes were tried, and what stopped the last one.
         self.attempts = 0
+        self.hello_id: str | None = None
         self.last_refusal: DecisionFailure | None = None
         self.step_count = 0
         self.failures: Counter[str] = Counter()

@@ -1,10 +1,11 @@
-"""Turns each outcome into a `Verdict`, for the audit file, the log and `on_verdict`."""
+"""Turns each outcome into a `Verdict`, for the audit file, the log, tracing and `on_verdict`."""
 
 from __future__ import annotations
 
 import logging
 from typing import TYPE_CHECKING, Any
 
+from acs_harness.emitter.tracing import is_tracing, trace_step
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import Denied
 from acs_harness.protocol import failures
@@ -25,7 +26,8 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
         logger.warning(
             "%s: %s at %s. %s", outcome["event"], outcome["failure"], step.method, outcome["reasoning"]
         )
-    if harness.audit is None and harness.on_verdict is None:
+    traced = is_tracing() and (source is not None or "failure" in outcome)
+    if harness.audit is None and harness.on_verdict is None and not traced:
         return
     fields = {**(_fields_of(source) if source else {}), **step.facts, **outcome}
     unwritten = None
@@ -43,6 +45,8 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
         facts: Json = {"reasoning": unwritten, "reason_codes": ["audit_unwritable"]}
         refusal = Denied(method=step.method, failure=failures.OBSERVED_AGENT_ERROR, **facts)
         fields |= facts | {"decision": "deny", "blocked": True, "failure": refusal.failure, "sent": None}
+    if traced:
+        trace_step(_verdict(turn, step, fields), step.payload, source)
     if harness.on_verdict is not None:
         turn.call_later(harness.on_verdict, _verdict(turn, step, fields))
     if refusal is not None:

@@ -269,7 +269,7 @@ class Turn:
                 if failure.reason == failures.SESSION_CLOSED and session.name is not None:
                     raise StaleSession(closed=True)
                 self.terms = None
-                settle_failure(self, Step(methods.HELLO, {}), failure, None)
+                settle_failure(self, Step(methods.HELLO, {}, request_id=session.hello_id), failure, None)
                 return
             self.terms = session.terms
             payload = known(user_identity=self.identity.user_context() or None)
