@@ -1,0 +1,162 @@
+"""Wraps LiteLLM once, and holds the Guard that the wraps use."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any
+
+from acs_harness import Guard
+from acs_harness.adapter import Flow, Hook, guard_or_default, run_async, run_sync
+from acs_harness_litellm import hooks
+from acs_harness_litellm.attempts import Gate, ModelAttempt, Unjudgeable, off_the_loop, wire_is_on
+from acs_harness_litellm.brackets import within
+from acs_harness_litellm.diverting import Arguments, Handler, Original, divert
+from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments
+
+NO_BATCHES = "a batch job cannot be judged call by call: send its requests one by one"
+NO_REALTIME = "a realtime session cannot be judged call by call: use a request-and-answer API"
+NEEDS_WIRE = "only the wire gate can read this kind of call: leave wire (ACS_HARNESS_WIRE) on"
+
+# The argument with which an async entry point has the sync function return a coroutine.
+_ASYNC_FLAGS = {
+    "chat": "acompletion",
+    "embeddings": "aembedding",
+    "responses": "aresponses",
+    "messages": "is_async",
+}
+
+_installed: Installation | None = None
+_wrapped: set[str] = set()
+_lock = threading.RLock()
+# The shape and id of the call that an async function has judged, and may yet pass to its sync twin.
+_judged_by_twin: ContextVar[tuple[str, object] | None] = ContextVar("acs_harness_litellm_twin", default=None)
+
+
+def install(guard: Guard | None = None) -> None:
+    """Judge every model call that this process makes through LiteLLM. Replaces any Guard installed before."""
+    activate(Installation(guard_or_default(guard), identify_from_arguments))
+
+
+def activate(installation: Installation) -> None:
+    global _installed
+    with _lock:
+        hooks.check_hooks()
+        _wrap_litellm()
+        _installed = installation
+
+
+def deactivate() -> None:
+    """For tests. The wraps stay, and do nothing."""
+    global _installed
+    _installed = None
+
+
+def guard_function(hook: Hook, attempt: Handler | None = None) -> None:
+    """A Run around the function, and `attempt` around the part of it that is inside LiteLLM's decorator."""
+    with _lock:
+        if hook.target in _wrapped:
+            return
+        function = inner = hook.check()
+        if function.__code__ in hooks.CLIENT_DECORATOR.check().__code__.co_consts:
+            inner = function.__wrapped__
+        if attempt is not None:
+            divert(inner, _if_installed(attempt))
+        divert(function, _if_installed(_enter))
+        _wrapped.add(hook.target)
+
+
+def refuse(why: str, original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    gate = Gate(Unjudgeable(why, kwargs, partial(original.call, *args, **kwargs)))
+    return _drive(within(gate, gate.send), original.is_async)
+
+
+def leave_to_wire(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    return original.call(*args, **kwargs) if wire_is_on() else refuse(NEEDS_WIRE, original, args, kwargs)
+
+
+@cache
+def _wrap_litellm() -> None:
+    for shape, functions in hooks.ATTEMPTS.items():
+        for hook in functions:
+            guard_function(hook, partial(_attempt, shape))
+    for functions, attempt in (
+        (hooks.DELEGATING, None),
+        (hooks.WIRE_ONLY, leave_to_wire),
+        (hooks.BATCHES, partial(refuse, NO_BATCHES)),
+        (hooks.REALTIME, partial(refuse, NO_REALTIME)),
+    ):
+        for hook in functions:
+            guard_function(hook, attempt)
+    for hook in (hooks.ROUTER_ASYNC, hooks.ROUTER_SYNC):
+        divert(hook.check(), _if_installed(_enter_router))
+    hooks.ROLLOUT.wrap(_keeping_to_python)
+
+
+def _if_installed(handler: Handler) -> Handler:
+    def handle(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        return original.call(*args, **kwargs) if _installed is None else handler(original, args, kwargs)
+
+    return handle
+
+
+def _drive(flow: Flow[Any], is_async: bool) -> Any:
+    return run_async(flow) if is_async else run_sync(flow)
+
+
+def _enter(
+    original: Original, args: tuple[Any, ...], kwargs: Arguments, request: Mapping[str, Any] | None = None
+) -> Any:
+    call, installed = partial(original.call, *args, **kwargs), _installed
+    entry = installed and Entry(installed, original.by_name(args, kwargs) if request is None else request)
+    if entry is None or entry.changes_nothing:
+        return call()
+    return _drive(within(entry, call), original.is_async)
+
+
+def _enter_router(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    return _enter(original, args, kwargs, original.by_name(args, kwargs)["request"])
+
+
+def _attempt(shape: str, original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    arguments = original.by_name(args, kwargs)
+    twin = (shape, arguments.get("litellm_call_id"))
+    if _delegates(shape, arguments) or (not original.is_async and _judged_by_twin.get() == twin):
+        return original.call(*args, **kwargs)
+    flagged = bool(arguments.get(_ASYNC_FLAGS.get(shape, "")))
+
+    def call(edited: Arguments | None) -> Any:
+        return original.call(*args, **kwargs) if edited is None else original.call(**edited)
+
+    async def call_async(edited: Arguments | None) -> Any:
+        if flagged:
+            return await off_the_loop(partial(call, edited))
+        token = _judged_by_twin.set(twin)
+        try:
+            return await call(edited)
+        finally:
+            _judged_by_twin.reset(token)
+
+    is_async = flagged or original.is_async
+    gate = Gate(ModelAttempt(shape, arguments, call_async if is_async else call, prompt_is_final=is_async))
+    return _drive(within(gate, gate.send), is_async)
+
+
+def _delegates(shape: str, arguments: Arguments) -> bool:
+    """Such a call sends nothing itself. It calls LiteLLM again for each model."""
+    return shape == "chat" and (
+        arguments.get("model_list") is not None or hooks.USES_FALLBACKS.check()(arguments)
+    )
+
+
+def _keeping_to_python(rollout: Callable[..., Any]) -> Callable[..., Any]:
+    python_only = hooks.PYTHON_ONLY.check()
+
+    def wrapper(context: Any, *args: Any, **kwargs: Any) -> Any:
+        if _installed is not None and context.route.value in hooks.ROUTES_KEPT_IN_PYTHON:
+            return python_only
+        return rollout(context, *args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,93 @@
+"""For the LiteLLM proxy: `callbacks: acs_harness_litellm.proxy.callback` under `litellm_settings`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from litellm.integrations.custom_logger import CustomLogger
+from litellm.types.proxy.auth.user_api_key_auth import UserAPIKeyAuth
+from starlette.exceptions import HTTPException, WebSocketException
+from starlette.status import WS_1008_POLICY_VIOLATION
+
+from acs_harness import Denied, Guard
+from acs_harness.adapter import NEUTRAL_SENTENCE, guard_or_default
+from acs_harness_litellm import hooks
+from acs_harness_litellm.diverting import Arguments, Original
+from acs_harness_litellm.entries import Installation, metadata_in, session_in
+from acs_harness_litellm.installation import NO_REALTIME, activate, guard_function, leave_to_wire, refuse
+
+__all__ = ["ACSCallback"]
+
+# The task that serves a request, and the request's key and session.
+_request: ContextVar[tuple[asyncio.Task[Any] | None, UserAPIKeyAuth, object] | None] = ContextVar(
+    "acs_harness_litellm_request", default=None
+)
+
+
+class ACSCallback(CustomLogger):
+    """Making one guards the process. It stays guarded whatever later happens to LiteLLM's callback lists."""
+
+    def __init__(self, guard: Guard | None = None) -> None:
+        super().__init__()
+        guard = guard_or_default(guard)
+        activate(Installation(guard, _identify_from_key))
+        guard_function(hooks.PASS_THROUGH, _pass_through)
+        guard_function(hooks.WEBSOCKET_PASS_THROUGH, _refuse_websocket)
+        # Guardrails and other plugins call models without LiteLLM too.
+        guard.install()
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: UserAPIKeyAuth, cache: Any, data: dict[str, Any], call_type: Any
+    ) -> None:
+        _request.set((asyncio.current_task(), user_api_key_dict, session_in(data)))
+
+
+def _identify_from_key(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A client writes the body and its metadata, but JSON cannot make a `UserAPIKeyAuth`."""
+    task, key, session = _request.get() or (None, None, None)
+    if task is None or task.done():
+        # A server can start a connection's next request in the context of the last.
+        key = session = None
+    given = (arguments.get("user_api_key_dict"), metadata_in(arguments).get("user_api_key_auth"), key)
+    key = next((found for found in given if isinstance(found, UserAPIKeyAuth)), None)
+    if key is None:
+        return {}
+    role = getattr(key.user_role, "value", key.user_role)
+    end_user = key.end_user_id or arguments.get("user")
+    return {
+        "session": session_in(arguments) or session,
+        "user": key.user_id,
+        "tenant": key.team_id,
+        "roles": [role] if role else None,
+        "context": {"end_user": end_user} if isinstance(end_user, str) else None,
+    }
+
+
+async def _pass_through(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    try:
+        return await leave_to_wire(original, args, kwargs)
+    except Denied:
+        raise HTTPException(403, NEUTRAL_SENTENCE) from None
+
+
+async def _refuse_websocket(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    try:
+        return await refuse(NO_REALTIME, original, args, kwargs)
+    except Denied:
+        raise WebSocketException(WS_1008_POLICY_VIOLATION, NEUTRAL_SENTENCE) from None
+
+
+@cache
+def _default_callback() -> ACSCallback:
+    return ACSCallback()
+
+
+def __getattr__(name: str) -> ACSCallback:
+    """`callback` is made when it is asked for, so that importing `ACSCallback` needs no settings."""
+    if name == "callback":
+        return _default_callback()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
