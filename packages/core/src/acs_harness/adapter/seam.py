@@ -108,6 +108,14 @@ class SeamGate(Generic[T]):
             return None
         request, self._judged = self._model_call("seam")
         yield from self._judged.begin()
+        try:
+            # A cancellation that came while the Guardian decided lands here, before the model is called.
+            yield Invoke(lambda: None)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            yield from self._judged.fail("not_sent")
+            raise
         return request if self._judged.edited else None
 
     def after(self, result: T) -> Flow[T]:
