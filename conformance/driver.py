@@ -135,6 +135,8 @@ class BaseDriver(ABC):
     subagent_argument: ClassVar[str] = "input"
     # What the judge's model must answer for the run to go on and end.
     judge_answer: ClassVar[str] = "Approved."
+    # False if the framework itself takes `model` out of `extra_body`.
+    extra_body_sets_model: ClassVar[bool] = True
 
     def __init__(self, spec: Spec) -> None:
         """Build the agent here, or at first use. No event loop is running yet."""

@@ -39,6 +39,7 @@ class InProcess(litellm.CustomLLM):
 
 
 class Driver(ChatLoopDriver):
+    extra_body_sets_model = False
     lacks: ClassVar = {
         **dict.fromkeys(
             (

@@ -190,7 +190,8 @@ def test_extra_body(stage, capped):
         return
     outcome.answer()
     sent = only(stage.sent())
-    assert (sent.model, sent.max_tokens) == (overrides.get("model", "main-model"), 50 if capped else 900)
+    model = overrides.get("model", "main-model") if stage.driver.extra_body_sets_model else "main-model"
+    assert (sent.model, sent.max_tokens) == (model, 50 if capped else 900)
     assert only(stage.ledger.requests()).payload["max_tokens"] == 900
 
 
