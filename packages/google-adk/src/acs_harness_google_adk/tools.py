@@ -1,0 +1,129 @@
+"""The tool hooks, around the tool itself: no callback comes between the verdict and the call."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from google.adk.code_executors.code_execution_utils import CodeExecutionResult
+from google.adk.tools.base_tool import BaseTool
+
+from acs_harness.adapter import call_tool, run_async, run_sync, to_json
+from acs_harness_google_adk import hooks
+from acs_harness_google_adk.interception import defined_by, intercept
+from acs_harness_google_adk.invocation import agents_run
+
+# The call that is running, so that a tool which hands it unchanged to an inner tool is judged once.
+_RUNNING: ContextVar[tuple[object, str, Any] | None] = ContextVar("acs_harness_adk_tool", default=None)
+# When the earliest `timeout` of the nodes around this code runs out, by the event loop's clock.
+_DEADLINE: ContextVar[float] = ContextVar("acs_harness_adk_deadline", default=float("inf"))
+_MCP_TIMEOUTS = ("timed out", "timeout")
+
+
+def install() -> None:
+    intercept({hooks.TOOL: _gated_tool})
+    intercept({hooks.EXECUTE_CODE: _gated_executor})
+    hooks.NODE_TIMEOUT.wrap(_noting_deadline)
+
+
+def _gated_tool(tool: BaseTool, method: Callable[..., Any]) -> Callable[..., Any]:
+    # Its call is the structured final response, and is judged as that.
+    if defined_by(method) == "SetModelResponseTool":
+        return method
+
+    async def run_tool(*positional: Any, **named: Any) -> Any:
+        run = agents_run()
+        if run is None:
+            return await method(*positional, **named)
+        named = dict(zip(("args", "tool_context"), positional, strict=False)) | named
+        context, arguments = named.get("tool_context"), named.get("args") or {}
+        running = _RUNNING.get()
+        if running and running[0] is context and running[1:] == (tool.name, to_json(arguments)):
+            return await method(**named)
+
+        async def execute(approved: dict[str, Any]) -> Any:
+            token = _RUNNING.set((context, tool.name, to_json(approved)))
+            try:
+                return await method(**named | {"args": approved})
+            finally:
+                _RUNNING.reset(token)
+
+        outcome = await run_async(
+            call_tool(run, tool.name, arguments, execute, status_of=lambda value: _status(method, value))
+        )
+        if outcome.replacement is None:
+            return outcome.value
+        return (
+            {"error": outcome.replacement[0]} if outcome.blocked or outcome.failed else outcome.replacement[0]
+        )
+
+    return run_tool
+
+
+def _status(method: Any, value: Any) -> str | None:
+    """ADK's tools report most failures in their result, and a node's timeout comes as a cancellation."""
+    if isinstance(value, asyncio.CancelledError):
+        return "timeout" if asyncio.get_running_loop().time() >= _DEADLINE.get() else None
+    if not isinstance(value, dict):
+        return None
+    error = value.get("error")
+    if defined_by(method) == "McpTool" and any(words in str(error).lower() for words in _MCP_TIMEOUTS):
+        return "timeout"
+    failed = value.get("isError") is True or value.get("is_error") is True
+    return "failure" if failed or (isinstance(error, str | dict) and error) else None
+
+
+def _noting_deadline(original: Callable[..., Any]) -> Callable[..., Any]:
+    async def wrapper(self: Any, ctx: Any, node_input: Any, timeout: float) -> Any:
+        token = _DEADLINE.set(min(_DEADLINE.get(), asyncio.get_running_loop().time() + timeout))
+        try:
+            return await original(self, ctx, node_input, timeout)
+        finally:
+            _DEADLINE.reset(token)
+
+    return wrapper
+
+
+def _gated_executor(_: Any, method: Callable[..., CodeExecutionResult]) -> Callable[..., CodeExecutionResult]:
+    """To the Guardian, a code executor is a tool named `execute_code`."""
+
+    def execute_code(invocation_context: Any, code_execution_input: Any) -> CodeExecutionResult:
+        run = agents_run()
+        if run is None:
+            return method(invocation_context, code_execution_input)
+
+        def execute(approved: dict[str, Any]) -> CodeExecutionResult:
+            return method(
+                invocation_context, dataclasses.replace(code_execution_input, code=approved["code"])
+            )
+
+        outcome = run_sync(
+            call_tool(
+                run,
+                "execute_code",
+                {"code": code_execution_input.code},
+                execute,
+                outputs_of=lambda result: [result.stdout, result.stderr],
+                status_of=_exit_status,
+            )
+        )
+        if outcome.replacement is None:
+            result: CodeExecutionResult = outcome.value
+            return result
+        if outcome.blocked or outcome.failed:
+            return CodeExecutionResult(stderr=str(outcome.replacement[0]))
+        stdout, stderr, *_ = *outcome.replacement, ""
+        return dataclasses.replace(outcome.value, stdout=stdout, stderr=stderr)
+
+    return execute_code
+
+
+def _exit_status(result: Any) -> str | None:
+    if not isinstance(result, CodeExecutionResult):
+        return None
+    if "Code execution timed out" in (result.stderr or ""):
+        return "timeout"
+    return "failure" if (result.stderr if result.exit_code is None else result.exit_code) else None
