@@ -1,0 +1,127 @@
+"""The tool seam: `FunctionTool.invoke`, which comes after all function middleware. MCP tools use it too."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeGuard
+
+from agent_framework import (
+    SKIP_PARSING,
+    Content,
+    FunctionTool,
+    MiddlewareFailure,
+    MiddlewareTermination,
+)
+from agent_framework.exceptions import ToolExecutionException
+
+from acs_harness import Denied
+from acs_harness.adapter import NEUTRAL_SENTENCE, Run, call_tool, current_run, run_async, to_json
+from acs_harness_agent_framework import hooks
+from acs_harness_agent_framework.messages import media_of, with_text
+from acs_harness_agent_framework.runs import FRAMEWORK
+from acs_harness_agent_framework.subclasses import for_every_subclass, gate_definition, last_owner
+
+_OWN_KEYWORDS = frozenset({"arguments", "context", "tool_call_id", "skip_parsing"})
+
+
+def install() -> None:
+    for_every_subclass(FunctionTool, _gate_class)
+
+
+def _gate_class(kind: type) -> None:
+    if (owner := last_owner(kind, "invoke")) is not None:
+        gate_definition(owner, "invoke", _invoke)
+
+
+def _invoke(tool: FunctionTool, invoke: Callable[..., Awaitable[Any]], /, *args: Any, **named: Any) -> Any:
+    run = agent = current_run()
+    while agent is not None and agent.framework is None:
+        agent = agent.outer
+    if run is None or agent is None or agent.framework != FRAMEWORK:
+        return invoke(*args, **named)
+    if args:
+        (named["arguments"],) = args
+    return _judged(run, tool, invoke, named)
+
+
+async def _judged(
+    run: Run, tool: FunctionTool, invoke: Callable[..., Awaitable[Any]], named: dict[str, Any]
+) -> Any:
+    context = named.get("context")
+    named["arguments"] = given = _given_arguments(tool, named)
+    shown = dict(hooks.validated_arguments(tool, given, context))
+    raised: list[Exception] = []
+
+    async def execute(approved: dict[str, Any]) -> Any:
+        changes = {name: value for name, value in approved.items() if value is not shown.get(name, shown)}
+        if changes:
+            # Validators have to see the other arguments as they were given, not their own output.
+            named["arguments"] = {**(given if isinstance(given, Mapping) else shown), **changes}
+        try:
+            return await invoke(**named)
+        except Exception as error:
+            raised.append(error)
+            raise
+
+    try:
+        outcome = await run_async(call_tool(run, tool.name, shown, execute, outputs_of=_outputs_of))
+    except Denied:
+        # A helper or a subagent was refused. That fails this tool, as any error would, and not the run.
+        run.raise_if_ended()
+        value, replacement, failed = None, [NEUTRAL_SENTENCE], False
+    else:
+        if outcome.replacement is None:
+            return outcome.value
+        value, replacement, failed = outcome.value, outcome.replacement, outcome.failed
+    if context is not None:
+        # An MCP tool leaves its whole result here, for the application.
+        context.metadata.pop(hooks.HOST_PAYLOAD_KEY.check(), None)
+    text = "\n".join(map(_as_text, replacement))
+    for error in raised:
+        # The error's text was withheld, but the tool still means to stop the run.
+        for kind in (MiddlewareFailure, MiddlewareTermination):
+            if isinstance(error, kind) and not isinstance(error, Denied):
+                raise kind(text)
+    if failed:
+        raise ToolExecutionException(text)
+    if _is_parsed(value) and len(value) == len(replacement):
+        return [_redacted(content, new) for content, new in zip(value, replacement, strict=True)]
+    if named.get("skip_parsing") or tool.result_parser is SKIP_PARSING:
+        return replacement[0]
+    return [Content.from_text(text)]
+
+
+def _given_arguments(tool: FunctionTool, named: dict[str, Any]) -> Any:
+    """From wherever `invoke` would take them: `arguments`, keywords, or the context."""
+    if named.get("arguments") is not None:
+        return named["arguments"]
+    keywords = tool.parameters().get("properties", {}).keys() - _OWN_KEYWORDS
+    if direct := {name: named.pop(name) for name in list(named) if name in keywords}:
+        return direct
+    return None if named.get("context") is None else named["context"].arguments
+
+
+def _is_parsed(value: Any) -> TypeGuard[list[Content]]:
+    return isinstance(value, list) and all(isinstance(item, Content) for item in value)
+
+
+def _outputs_of(value: Any) -> list[Any]:
+    return [_output_of(content) for content in value] if _is_parsed(value) else [value]
+
+
+def _output_of(content: Content) -> Any:
+    if content.type == "text":
+        return content.text
+    return media.describe() if (media := media_of(content)) else content.to_dict()
+
+
+def _redacted(content: Content, output: Any) -> Content:
+    if to_json(output) == to_json(_output_of(content)):
+        return content
+    text = _as_text(output)
+    return with_text(content, text) if content.type == "text" else Content.from_text(text)
+
+
+def _as_text(output: Any) -> str:
+    return output if isinstance(output, str) else json.dumps(to_json(output), ensure_ascii=False)
