@@ -61,6 +61,18 @@ class Ledger:
             if any(result.payload.get("error_type") != "not_sent" for result in self.results_of(request))
         ]
 
+    def doubtful(self):
+        """The calls that failed at a seam, which cannot tell whether the SDK had sent them."""
+        return [
+            self._as_sent(request)
+            for request in self.requests()
+            if extras(request).get("gate") == "seam"
+            and any(
+                result.payload["exit_status"] != "success" and result.payload.get("error_type") != "not_sent"
+                for result in self.results_of(request)
+            )
+        ]
+
     def check(self, made):
         """`made` is the calls that the providers and in-process models received."""
         requests = self._guardian.received("modelCallRequest")
@@ -89,7 +101,7 @@ class Ledger:
         assert not refused & {call.model for call in +unjudged}, f"refused, but made: {+unjudged}"
         if +unjudged:
             raise NotCovered(f"made but not judged: {list(unjudged.elements())}; judged: {judged}")
-        assert not unmade, f"judged but not made: {unmade}; made: {made}"
+        assert Counter(unmade) <= Counter(self.doubtful()), f"judged but not made: {unmade}; made: {made}"
 
     def _as_sent(self, request):
         call = Call(model_of(request), request.payload.get("server", {}).get("port"))

@@ -106,7 +106,8 @@ class Stage:
 
     def audit(self):
         def settled():
-            return not self.ledger.unfinished() and len(self._made()) >= len(self.ledger.judged())
+            due = len(self.ledger.judged()) - len(self.ledger.doubtful())
+            return not self.ledger.unfinished() and len(self._made()) >= due
 
         if not self.until(settled, patience=0.2):
             gc.collect()  # some frameworks close an abandoned stream only when it is collected
