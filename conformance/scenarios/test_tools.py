@@ -168,7 +168,9 @@ def test_result_is_not_json(stage, kind):
     unguarded = stage.run(guard=None, tools=Lookup(stage, _NOT_JSON[kind]).tools)
     stage.clear()
 
-    outcome = stage.run(guard=stage.guard(send_content=True), tools=Lookup(stage, _NOT_JSON[kind]).tools)
+    agent = stage.agent(guard=stage.guard(send_content=True), tools=Lookup(stage, _NOT_JSON[kind]).tools)
+    # A seam judges the call before the SDK fails to encode it, so that call is judged but never made.
+    outcome = agent.run(audit=stage.wire or unguarded.error is None)
     if unguarded.error is None:
         assert outcome.answer() == ANSWER
     elif outcome.error and type(outcome.error) is not type(unguarded.error):
