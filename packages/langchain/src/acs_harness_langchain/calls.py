@@ -47,8 +47,8 @@ class Place:
     sending: Any = None
 
 
-_NOWHERE = Place()
-PLACE: ContextVar[Place] = ContextVar("acs_harness_langchain_place", default=_NOWHERE)
+NOWHERE = Place()
+PLACE: ContextVar[Place] = ContextVar("acs_harness_langchain_place", default=NOWHERE)
 
 
 class LeafCall(SeamCall[Any]):
@@ -101,7 +101,7 @@ class LeafCall(SeamCall[Any]):
         if edited is not None:
             model, kwargs = edited.parameters.model, edited.parameters.kwargs
             args[0] = self._edited_input(edited)
-        if self._described and not _only_watched():
+        if self._described and not is_only_watched():
             # The base classes pass the callback manager third, or by name.
             holder, key = (args, 2) if len(args) > 2 else (kwargs, "run_manager")
             self._hold_tokens(holder, key)
@@ -242,7 +242,7 @@ class EmbeddingCall(LeafCall):
 
     def is_cache_hit(self, result: Any) -> bool:
         """With no texts, the stock classes send nothing."""
-        return result == []
+        return isinstance(result, list) and not result
 
     def read(self, result: Any) -> ModelAnswer:
         return Answer([])
@@ -286,7 +286,7 @@ def _with_message(generation: Any, view: MessageView) -> Any:
     return type(generation)(message=view.result(), generation_info=info)
 
 
-def _only_watched() -> bool:
+def is_only_watched() -> bool:
     run = current_run()
     return run is not None and all(turn.harness.watching for turn in run.turns)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from langchain_core.exceptions import ModelError
 from langgraph.errors import GraphBubbleUp
-from tenacity import retry_if_not_exception_type
 
 from acs_harness import Denied
 
@@ -21,7 +20,8 @@ def never_retrying_refusals(make_retrying: Callable[..., Any]) -> Callable[..., 
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         retrying = make_retrying(*args, **kwargs)
-        retrying.retry = retry_if_not_exception_type(Denied) & retrying.retry
+        wanted = retrying.retry
+        retrying.retry = lambda state: not isinstance(state.outcome.exception(), Denied) and wanted(state)
         return retrying
 
     return wrapper

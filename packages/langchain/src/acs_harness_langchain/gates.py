@@ -42,8 +42,8 @@ _KINDS: dict[type, type[LeafCall]] = {
     Embeddings: EmbeddingCall,
     BaseDecisionModel: DecisionCall,
 }
-# These only pass a call on to a model that has a gate of its own.
-_FORWARDERS = frozenset({"langchain_classic.embeddings.cache", "langchain.embeddings.cache"})
+# `CacheBackedEmbeddings` only passes its misses on, to a model that has a gate of its own.
+_EMBEDDINGS_CACHE = "langchain_classic.embeddings.cache"
 _GATED = "_acs_harness_gate"
 _lock = threading.RLock()
 
@@ -60,7 +60,7 @@ def gate_all_models() -> None:
 
 def gate_class(kind: type) -> None:
     """Also covers a method that comes from a mixin, or that was assigned since the last time."""
-    if kind.__module__ in _FORWARDERS:
+    if kind.__module__ == _EMBEDDINGS_CACHE:
         return
     with _lock:
         for base, call_type in _KINDS.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,7 @@ from acs_harness.adapter import (
     stream_run,
 )
 from acs_harness_langchain.caller import caller_of
+from acs_harness_langchain.calls import NOWHERE, PLACE
 from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.hooks import TOOL_WRAPPER
 from acs_harness_langchain.nodes import guard_nodes
@@ -47,15 +48,22 @@ class _Invocation:
     run: Run
     paused: bool = False
 
-    def finish(self, signal: GraphBubbleUp | None = None) -> Flow[None]:
-        """An interrupt or a handoff reaches an outer graph as an exception, but is no error."""
-        if not isinstance(signal, Denied):
-            yield from self.run.finish(
-                paused=self.paused or isinstance(signal, GraphInterrupt | GraphDrained)
-            )
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        # An agent can itself stand in for another agent's model, and its helpers are not that main call.
+        with setting(_INVOCATION, self), setting(PLACE, NOWHERE):
+            yield
 
 
 _INVOCATION: ContextVar[_Invocation | None] = ContextVar("acs_harness_langchain_invocation", default=None)
+
+
+def finish(run: Run, error: BaseException) -> Flow[None]:
+    """An interrupt or a handoff reaches an outer graph as an exception, but is no error."""
+    if isinstance(error, GraphBubbleUp) and not isinstance(error, Denied):
+        yield from run.finish(paused=isinstance(error, GraphInterrupt | GraphDrained))
+    else:
+        yield from run.finish(error)
 
 
 def run_of(guard: Guard) -> Run | None:
@@ -91,11 +99,11 @@ def streaming_in_run(stream: Callable[..., Any]) -> Callable[..., Any]:
                 with closing(stream(graph, judged, config, **options)) as parts:
                     yield from parts
             except GraphBubbleUp as signal:
-                run_sync(invocation.finish(signal))
+                run_sync(finish(invocation.run, signal))
                 raise
-            run_sync(invocation.finish())
+            run_sync(invocation.run.finish(paused=invocation.paused))
 
-        return stream_run(invocation.run, lambda: read_under(lambda: setting(_INVOCATION, invocation), items))
+        return stream_run(invocation.run, lambda: read_under(invocation.entered, items))
 
     return wrapper
 
@@ -113,13 +121,11 @@ def astreaming_in_run(astream: Callable[..., Any]) -> Callable[..., Any]:
                     async for part in parts:
                         yield part
             except GraphBubbleUp as signal:
-                await run_async(invocation.finish(signal))
+                await run_async(finish(invocation.run, signal))
                 raise
-            await run_async(invocation.finish())
+            await run_async(invocation.run.finish(paused=invocation.paused))
 
-        return astream_run(
-            invocation.run, lambda: aread_under(lambda: setting(_INVOCATION, invocation), items)
-        )
+        return astream_run(invocation.run, lambda: aread_under(invocation.entered, items))
 
     return wrapper
 
@@ -157,7 +163,10 @@ def _owner(handler: Any) -> Any:
 
 
 def _first_model(graph: Any) -> str | None:
-    """`create_agent` keeps the model only in its node's closure. The name is a courtesy, so it may be None."""
-    node: Any = inspect.unwrap(getattr(getattr(graph.nodes.get("model"), "bound", None), "func", _owner))
+    """`create_agent` keeps the model only in its node's closure. The name is optional, so a miss is None."""
+    function: Any = getattr(getattr(graph.nodes.get("model"), "bound", None), "func", None)
+    node = inspect.unwrap(function)
+    if not inspect.isfunction(node):
+        return None
     cells = dict(zip(node.__code__.co_freevars, node.__closure__ or (), strict=True))
     return model_name_of(cells["model"].cell_contents) if "model" in cells else None

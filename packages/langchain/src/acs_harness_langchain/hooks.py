@@ -72,6 +72,12 @@ HOOKS: tuple[Hook, ...] = (
     *_READ,
 )
 
+# Checked when langchain-aws is imported, since it is optional.
+NOVA_SONIC_MODULE = "langchain_aws.chat_models.bedrock_nova_sonic"
+NOVA_SONIC_SESSION = Hook(
+    Library("langchain-aws", ">=1.10.4,<2"), f"{NOVA_SONIC_MODULE}:ChatBedrockNovaSonic.create_session"
+)
+
 # Where a graph's tool node keeps its composed middleware, by which we know a guarded agent.
 TOOL_WRAPPER = "_wrap_tool_call"
 

@@ -33,7 +33,7 @@ from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.gates import gate_class
 from acs_harness_langchain.parameters import Parameters
 from acs_harness_langchain.scoped import setting
-from acs_harness_langchain.turns import judge_response
+from acs_harness_langchain.turns import judge_response, judge_structured_response
 
 # The way from the agent to a model's sending methods. A class that overrides one may never get there.
 _WAY_DOWN = (
@@ -78,13 +78,16 @@ def ajudging_cache_hits(replay: Callable[..., Any]) -> Callable[..., Any]:
 
 def _judge_cached(generations: list[Any]) -> Flow[None]:
     """A cached answer is no model call, but it can be the final response. The list is the caller's result."""
-    if PLACE.get().main is None or (run := current_run()) is None:
+    output_tools = PLACE.get().main
+    if output_tools is None or not generations or (run := current_run()) is None:
         return
-    for index, generation in enumerate(generations[:1]):
-        if not getattr(generation.message, "tool_calls", None):
-            message = yield from judge_response(run, generation.message)
-            if message is not generation.message:
-                generations[index] = ChatGeneration(message=message)
+    cached = generations[0].message
+    calls = getattr(cached, "tool_calls", ())
+    if not calls and (message := (yield from judge_response(run, cached))) is not cached:
+        generations[0] = ChatGeneration(message=message)
+    for call in calls:
+        if call["name"] in output_tools:
+            yield from judge_structured_response(run, call["args"])
 
 
 def _output_tools(response_format: Any) -> frozenset[str]:
@@ -115,7 +118,7 @@ def _has_own_gate(model: Any) -> bool:
 
 
 class _OpaqueCall(SeamCall[ModelResponse[Any]]):
-    """For a model that may answer without a sending method. A gate that it does reach judges the call again."""
+    """For a model that may answer without a sending method. A gate that it does reach judges it again."""
 
     denied = LangChainDenied
 

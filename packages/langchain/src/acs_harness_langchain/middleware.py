@@ -17,8 +17,10 @@ from acs_harness.adapter import (
     guard_or_default,
     run_async,
     run_sync,
+    when_imported,
 )
-from acs_harness_langchain import gates, graphs, hooks, main_call, tools
+from acs_harness_langchain import gates, graphs, hooks, main_call, realtime, tools
+from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
 
 T = TypeVar("T")
@@ -40,36 +42,48 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], graphs.Guarding):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return run_sync(self._in_run(partial(main_call.call_main, request, handler), run_sync))
+        return run_sync(self._in_run(partial(main_call.call_main, request, handler), responds=True))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        return await run_async(self._in_run(partial(main_call.call_main, request, handler), run_async))
+        return await run_async(self._in_run(partial(main_call.call_main, request, handler), responds=True))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return run_sync(self._in_run(partial(tools.judge_tool, request, handler, False), run_sync))
+        return run_sync(self._in_run(partial(tools.judge_tool, request, handler, False), responds=False))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        return await run_async(self._in_run(partial(tools.judge_tool, request, handler, True), run_async))
+        return await run_async(
+            self._in_run(partial(tools.judge_tool, request, handler, True), responds=False)
+        )
 
-    def _in_run(self, step: Callable[[Run], Flow[T]], drive: Callable[[Flow[T]], Any]) -> Flow[T]:
-        """A hook that is called by hand, as in a raw graph's `ToolNode`, may have no Run around it."""
-        run = graphs.run_of(self.guard) or _scope_of(self.guard)
-        if run is not None:
+    def _in_run(self, step: Callable[[Run], Flow[T]], *, responds: bool) -> Flow[T]:
+        """A hook that is called by hand, as in a raw graph's `ToolNode`, has no Run of ours around it."""
+        if (run := graphs.run_of(self.guard)) is not None:
             return (yield from step(run))
-        own = agent_run(self.guard, framework=graphs.FRAMEWORK, denied=LangChainDenied)
-        result: T = yield from own.call(lambda: drive(step(own)))
+        run = agent_run(
+            self.guard,
+            framework=graphs.FRAMEWORK,
+            denied=LangChainDenied,
+            responds=responds,
+            # Inside a scope, a session name of its own would split the turn in two.
+            **({} if current_run() else caller_of(None, None, None)),
+        )
+        try:
+            yield from run.start()
+            with run.active():
+                result = yield from step(run)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from graphs.finish(run, error)
+            raise
+        yield from run.finish()
         return result
-
-
-def _scope_of(guard: Guard) -> Run | None:
-    run = current_run()
-    return run if run is not None and run.harness is guard._harness else None
 
 
 def _install() -> None:
@@ -87,3 +101,4 @@ def _install() -> None:
         for hook in group:
             hook.wrap(make_wrapper)
     gates.gate_all_models()
+    when_imported(hooks.NOVA_SONIC_MODULE, realtime.refuse_nova_sonic_sessions)

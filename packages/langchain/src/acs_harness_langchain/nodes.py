@@ -1,4 +1,4 @@
-"""Judges a response that middleware made or changed, before its node writes it to a stream or a checkpoint."""
+"""Judges a response that middleware made or changed, before it reaches a stream or a checkpoint."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
 from acs_harness.adapter import Flow, Invoke, Run, run_async, run_sync, with_purpose
-from acs_harness_langchain.turns import judge_response, messages_in, with_messages
+from acs_harness_langchain.turns import judge_response, judge_structured_response, messages_in, with_messages
 
 _GUARDED = "_acs_harness_guarded"
 _lock = threading.Lock()
 
 
 def guard_nodes(nodes: Mapping[str, Any], find_run: Callable[[], Run | None]) -> None:
-    """Once for each agent. A node of our own would come too late, and would show in streams and step counts."""
+    """Once for each agent. A node of our own would come too late, and would show in streams."""
     with _lock:
         for name, node in nodes.items():
             runnable = node.bound
@@ -60,6 +60,11 @@ class _Node:
         # An error hook may have made an ordinary answer of a refusal.
         run.raise_if_refused()
         updates = list(output) if isinstance(output, list) else [output]
+        structured = [
+            value for update in updates if (value := _value(update, "structured_response")) is not None
+        ]
+        for value in structured if self._hook != "model" else ():
+            yield from judge_structured_response(run, value)
         for index in reversed(range(len(updates))):
             written = convert_to_messages(messages_in(updates[index]) or [])
             kept = [place for place, message in enumerate(written) if not isinstance(message, RemoveMessage)]
@@ -67,8 +72,7 @@ class _Node:
                 continue
             last = written[kept[-1]]
             if self._is_response(last, updates):
-                frozen = any(_value(update, "structured_response") is not None for update in updates)
-                written[kept[-1]] = yield from judge_response(run, last, frozen=frozen)
+                written[kept[-1]] = yield from judge_response(run, last, frozen=bool(structured))
                 if written[kept[-1]] is not last:
                     updates[index] = with_messages(updates[index], written)
                     return updates if isinstance(output, list) else updates[0]

@@ -42,7 +42,8 @@ class Parameters:
     @property
     def limit(self) -> int | None:
         """None where settings disagree, since each provider has its own idea of which wins."""
-        limits = {value for name in LIMITS if type(value := self._find(name)) is int}
+        values = (layer.get(name) for layer in self._layers() for name in LIMITS)
+        limits = {value for value in values if type(value) is int}
         return limits.pop() if len(limits) == 1 else None
 
     @property

@@ -74,6 +74,7 @@ def aholding_end(send: Callable[..., Any]) -> Callable[..., Any]:
 def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: bool, run: Run) -> Flow[Any]:
     call, tool = request.tool_call, request.tool
     raised: list[BaseException] = []
+    pauses: list[GraphBubbleUp] = []
 
     def execute(arguments: dict[str, Any]) -> Any:
         try:
@@ -90,6 +91,8 @@ def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: b
     def signal_in(error: BaseException) -> BaseException:
         """An interrupt or a handoff is how the tool ended, not an error whose text a verdict can replace."""
         if isinstance(error, GraphBubbleUp) and not isinstance(error, Denied):
+            if not isinstance(error, ParentCommand):
+                pauses.append(error)
             return error
         raised.append(error)
         raise error
@@ -106,6 +109,9 @@ def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: b
                 outputs_of=_outputs_of,
                 status_of=_status_of,
             )
+        if pauses:
+            raised.append(pauses[0])
+            raise pauses[0]
         result = _result_of(outcome, request)
         if isinstance(result, ToolMessage) and tool is not None and tool.return_direct and run.responds:
             result = yield from judge_response(run, result)
@@ -114,7 +120,7 @@ def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: b
     except BaseException as error:
         yield from held.release(error=None if error in raised else error)
         raise
-    if isinstance(result, GraphBubbleUp):
+    if isinstance(result, ParentCommand):
         yield from held.release(error=None if result is outcome.value else result)
         raise result
     yield from held.release(output=None if result is outcome.value else result)
@@ -159,7 +165,7 @@ def _status_of(result: Any) -> str | None:
 
 def _result_of(outcome: ToolOutcome, request: ToolCallRequest) -> Any:
     value, outputs = outcome.value, outcome.replacement
-    if outputs is None or (isinstance(value, GraphBubbleUp) and not isinstance(value, ParentCommand)):
+    if outputs is None:
         return value
     if outcome.blocked or outcome.failed or len(outputs) != len(_outputs_of(value)):
         call = request.tool_call

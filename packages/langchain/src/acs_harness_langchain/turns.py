@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from langchain_core.messages import BaseMessage, ChatMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, convert_to_messages
 from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
 
@@ -17,11 +18,14 @@ from acs_harness.adapter import (
     Run,
     judge_final_response,
     judge_user_message,
+    to_json,
 )
 from acs_harness_langchain.content import MessageView, is_text, media_of
 from acs_harness_langchain.errors import LangChainDenied
 
 Message = TypeVar("Message", bound=BaseMessage)
+# How JSON spells an `Overwrite`.
+_OVERWRITE = "__overwrite__"
 
 
 def judge_input(run: Run, given: Any) -> Flow[Any]:
@@ -69,15 +73,24 @@ def judge_response(run: Run, message: Message, *, frozen: bool = False) -> Flow[
     return redacted
 
 
+def judge_structured_response(run: Run, value: Any) -> Flow[None]:
+    """For one that no model call of this Run made. It is shown as JSON, and a redaction of it is a deny."""
+    yield from judge_response(run, AIMessage(json.dumps(to_json(value), ensure_ascii=False)), frozen=True)
+
+
 def messages_in(update: Any) -> list[Any] | None:
     """What a graph's input, a node's output or a command writes to `messages`."""
     if isinstance(update, Command):
         update = update.update
-    if isinstance(update, list | tuple) and all(type(pair) is tuple and len(pair) == 2 for pair in update):
+    if _is_message_list(update):
+        return list(update)
+    if isinstance(update, list | tuple) and all(
+        isinstance(pair, Sized) and len(pair) == 2 for pair in update
+    ):
         update = dict(update)
-    found = update.get("messages") if isinstance(update, Mapping) else getattr(update, "messages", None)
-    if isinstance(found, Overwrite):
-        found = found.value
+    found: Any = update.get("messages") if isinstance(update, Mapping) else getattr(update, "messages", None)
+    if _overwrites(found):
+        found = found.value if isinstance(found, Overwrite) else found.get(_OVERWRITE, found.get("value"))
     if found is None:
         return None
     return list(found) if isinstance(found, list) else [found]
@@ -87,13 +100,25 @@ def with_messages(update: Any, messages: list[Any]) -> Any:
     """A copy of what `messages_in` read."""
     if isinstance(update, Command):
         return replace(update, update=with_messages(update.update, messages))
+    if _is_message_list(update):
+        return messages
     if isinstance(update, BaseModel):
         return update.model_copy(update={"messages": messages})
     if not isinstance(update, Mapping | list | tuple):
         return replace(update, messages=messages)
     values = dict(update)
-    overwrites = isinstance(values.get("messages"), Overwrite)
-    return {**values, "messages": Overwrite(messages) if overwrites else messages}
+    return {**values, "messages": Overwrite(messages) if _overwrites(values.get("messages")) else messages}
+
+
+def _is_message_list(update: Any) -> bool:
+    """A raw graph's state can be the list itself."""
+    return isinstance(update, list) and any(isinstance(item, BaseMessage) for item in update)
+
+
+def _overwrites(value: Any) -> bool:
+    if isinstance(value, dict):
+        return _OVERWRITE in value or value.get("type") == _OVERWRITE
+    return isinstance(value, Overwrite)
 
 
 def _is_from_user(message: BaseMessage) -> bool:

@@ -1,0 +1,29 @@
+"""Refuses live sessions of Nova Sonic, in whose two-way stream no call can be held for a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from acs_harness.adapter import current_run
+from acs_harness_langchain.calls import PLACE, is_only_watched
+from acs_harness_langchain.errors import LangChainDenied
+from acs_harness_langchain.hooks import NOVA_SONIC_SESSION
+
+
+def refuse_nova_sonic_sessions() -> None:
+    NOVA_SONIC_SESSION.wrap(_refusing_sessions)
+
+
+def _refusing_sessions(create_session: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(model: Any, **options: Any) -> Any:
+        # `invoke` and `stream` open a session for one call, which has had its verdict.
+        if current_run() is not None and not is_only_watched() and PLACE.get().sending is not model:
+            raise LangChainDenied(
+                method="steps/modelCallRequest",
+                reasoning="A live session cannot be judged call by call. Use the model's invoke or stream.",
+                failure="observed_agent_error",
+            )
+        return create_session(model, **options)
+
+    return wrapper
