@@ -16,6 +16,9 @@ import httpx2
 import requests
 import urllib3
 
+from tests.support.provider import Answer, Received
+from tests.support.provider import chat as chat_format
+
 JSON = {"content-type": "application/json"}
 # Loading the system's certificates for each client would take most of these tests' time.
 NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -49,6 +52,13 @@ def chat(prompt="Hello", **fields):
 
 def chat_url(provider):
     return f"{provider.base_url}/chat/completions"
+
+
+def rendered(text, **fields):
+    request, answer = Received("POST", "", "", {}, chat(**fields)), Answer(text, model="m", id="fixed")
+    if fields.get("stream"):
+        return b"".join(part for part in chat_format.stream(request, answer) if isinstance(part, bytes))
+    return json.dumps(chat_format.plain(request, answer)).encode()
 
 
 async def fetch(post, url, body, **options):

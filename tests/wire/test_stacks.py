@@ -13,10 +13,9 @@ import zstandard
 from acs_harness import Denied
 from acs_harness.errors import NEUTRAL_SENTENCE
 from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
-from tests.support.provider import Answer, Received
-from tests.support.provider import chat as chat_format
+from tests.support.provider import Answer
 from tests.wire.checks import answer_text, last_result, outcomes
-from tests.wire.clients import CLIENTS, JSON, chat, chat_url, fetch
+from tests.wire.clients import CLIENTS, JSON, chat, chat_url, fetch, rendered
 
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
 SAME = Answer("One two three.", id="fixed", headers={"x-request-id": "r1", "set-cookie": "a=b"})
@@ -24,13 +23,6 @@ SAME = Answer("One two three.", id="fixed", headers={"x-request-id": "r1", "set-
 
 def raw_deflate(data):
     return zlib.compress(data, wbits=-zlib.MAX_WBITS)
-
-
-def rendered(text, **fields):
-    request, answer = Received("POST", "", "", {}, chat(**fields)), Answer(text, model="m", id="fixed")
-    if fields.get("stream"):
-        return b"".join(part for part in chat_format.stream(request, answer) if isinstance(part, bytes))
-    return json.dumps(chat_format.plain(request, answer)).encode()
 
 
 def as_seen(response):

@@ -93,9 +93,10 @@ class LiveBody(_OpenBody):
         reading = self._reading
         try:
             yield from self._call.finish(reading.answer(), error=error, frozen=_FROZEN)
-            # An unreadable answer gets here only if the Guardian judges no answers.
-            if unread is not None and reading.decompresses:
-                raise reading.fault or AssertionError
+            # An unreadable answer gets here if the Guardian judges no answers. The rest then goes on unread,
+            # which it cannot once the caller has been told that it is not compressed.
+            if reading.fault is not None and unread is not None and reading.decompresses:
+                raise reading.fault
             self._rest = Relay([reading.rest()], unread, error)
         except GeneratorExit:
             raise

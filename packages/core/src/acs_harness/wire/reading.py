@@ -15,8 +15,6 @@ class Reading:
 
     def __init__(self, codec: WireRequest, upstream: Upstream) -> None:
         self.fault: Exception | None = None
-        # After a fault: whether `unpassed` is still all that was fed and not passed on.
-        self.decodable = True
         self.decompresses = False
         # Decompressed bytes that `feed` has not returned.
         self.unpassed = bytearray()
@@ -43,8 +41,9 @@ class Reading:
         try:
             data = self._decoder.feed(chunk)
         except Exception as error:
-            self.fault, self.decodable = error, not self.decompresses
-            self.unpassed += chunk if self.decodable else b""
+            self.fault = error
+            if not self.decompresses:
+                self.unpassed += chunk
             return b""
         self.size += len(data)
         self.unpassed += data

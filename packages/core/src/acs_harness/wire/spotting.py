@@ -8,7 +8,7 @@ from acs_harness.errors import Unreadable
 from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.openai_paths import REALTIME_REFUSAL
 from acs_harness.formats.recognition import is_model_path, recognise
-from acs_harness.limits import MAX_REQUEST_BYTES
+from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 from acs_harness.steps.context import FRAME
 from acs_harness.steps.model_call import UnreadableRequest
 from acs_harness.wire.compression import Decoder
@@ -16,6 +16,7 @@ from acs_harness.wire.exchange import Exchange
 
 # The only methods that a model call has.
 METHODS = ("POST", "GET")
+_NOT_JSON = ("multipart/", "image/", "audio/", "video/")
 
 
 def must_load_body(exchange: Exchange) -> bool:
@@ -52,10 +53,15 @@ def _on_model_path(exchange: Exchange) -> bool:
 
 
 def _plain_body(exchange: Exchange) -> bytes | None:
-    if not exchange.body or not (encoding := exchange.header("content-encoding")):
-        return exchange.body
+    body = exchange.body
+    # Only its head may have been read, so its shape cannot tell what it is.
+    too_long = body is not None and len(body) > MAX_REQUEST_BYTES
+    if too_long and _on_model_path(exchange) and not exchange.header("content-type").startswith(_NOT_JSON):
+        raise Unreadable(f"the request body is larger than {MAX_REQUEST_BYTES // MIB} MiB")
+    if not body or not (encoding := exchange.header("content-encoding")):
+        return body
     try:
-        return Decoder(encoding, MAX_REQUEST_BYTES, "the request body").feed(exchange.body)
+        return Decoder(encoding, MAX_REQUEST_BYTES, "the request body").feed(body)
     except Unreadable:
         # Telemetry and bulk uploads are compressed too, and are none of our business.
         if _on_model_path(exchange):

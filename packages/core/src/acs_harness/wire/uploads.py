@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
@@ -17,6 +17,21 @@ def read_head(chunks: Iterator[bytes]) -> bytes:
         if len(head) > MAX_REQUEST_BYTES:
             break
     return bytes(head)
+
+
+async def aread_head(chunks: AsyncIterator[bytes]) -> bytes:
+    head = bytearray()
+    async for chunk in chunks:
+        head += chunk
+        if len(head) > MAX_REQUEST_BYTES:
+            break
+    return bytes(head)
+
+
+async def achain(head: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield head
+    async for chunk in rest:
+        yield chunk
 
 
 def bytes_of(body: Any, encoding: str) -> bytes | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -24,6 +24,7 @@ from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply,
 from acs_harness.wire.gate import gate
 from acs_harness.wire.relay import Relay
 from acs_harness.wire.spotting import METHODS
+from acs_harness.wire.uploads import achain, aread_head
 
 _Handler = Callable[[Any], Awaitable[Any]]
 # The event loop keeps only weak references to its tasks.
@@ -52,6 +53,9 @@ async def _middleware(session: Any, options: dict[str, Any], request: Any, handl
     if request.method in METHODS:
         exchange = _Exchange(session, options, request, handler)
         if (flow := gate(exchange)) is not None and (reply := await run_async(flow)) is not None:
+            if reply.refusal is not None and exchange.header("upgrade"):
+                # `ws_connect` keeps nothing of a response that it does not like.
+                raise reply.refusal
             return exchange.response(reply)
     return await handler(request)
 
@@ -82,16 +86,12 @@ class _Exchange(Exchange):
         return str(self._request.headers.get(name, ""))
 
     async def load_body(self) -> None:
-        payload, body = self._request.body, bytearray()
-        if (payload.size or 0) > MAX_REQUEST_BYTES:
-            return
-
-        async def write(chunk: bytes, **_: object) -> None:
-            body.extend(chunk)
-
-        await payload.write(SimpleNamespace(write=write))
-        self.body = bytes(body)
-        await self._request.update_body(self.body)
+        rest = _pieces_of(self._request.body)
+        self.body = await aread_head(rest)
+        # Not `update_body`, which would close a payload that is still being read.
+        self._request._body = None
+        whole = len(self.body) <= MAX_REQUEST_BYTES
+        self._request._update_body(self.body if whole else achain(self.body, rest))
 
     async def send(self, edit: Edit | None) -> Upstream:
         response = await self._handler(self._request if edit is None else self._edited(edit))
@@ -170,6 +170,28 @@ class _Exchange(Exchange):
         response = request.response_class(request.method, request.original_url, **arguments)
         response.version, response.status, response.reason = request.version, reply.status, reply.reason
         return response
+
+
+async def _pieces_of(payload: Any) -> AsyncIterator[bytes]:
+    """A payload can only write itself out, so a task has it write, no further ahead than is read."""
+    queue: asyncio.Queue[bytes | Exception | None] = asyncio.Queue(1)
+
+    async def write_out() -> None:
+        try:
+            await payload.write(SimpleNamespace(write=lambda piece, **_: queue.put(bytes(piece))))
+            await payload.close()
+            await queue.put(None)
+        except Exception as error:
+            await queue.put(error)
+
+    writer = asyncio.create_task(write_out())
+    try:
+        while (piece := await queue.get()) is not None:
+            if isinstance(piece, Exception):
+                raise piece
+            yield piece
+    finally:
+        writer.cancel()
 
 
 class _NoProtocol:

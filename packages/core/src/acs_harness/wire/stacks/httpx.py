@@ -18,17 +18,23 @@ from acs_harness.steps.run import is_guarded
 from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply, Timeouts, Upstream, without
 from acs_harness.wire.gate import gate
 from acs_harness.wire.spotting import METHODS
-from acs_harness.wire.uploads import read_head
+from acs_harness.wire.uploads import achain, aread_head, read_head
 
 
 def wrap(send: Hook, asend: Hook) -> None:
-    send.wrap(_gated)
-    asend.wrap(_agated)
+    library = sys.modules[send.library.name]
+
+    def gated(original: Any) -> Any:
+        return _gated(library, original)
+
+    def agated(original: Any) -> Any:
+        return _agated(library, original)
+
+    send.wrap(gated)
+    asend.wrap(agated)
 
 
-def _gated(original: Any) -> Any:
-    library = _library_of(original)
-
+def _gated(library: Any, original: Any) -> Any:
     def _send_single_request(self: Any, request: Any) -> Any:
         if is_guarded() and request.method in METHODS:
             exchange = _SyncExchange(library, partial(original, self), request)
@@ -39,9 +45,7 @@ def _gated(original: Any) -> Any:
     return _send_single_request
 
 
-def _agated(original: Any) -> Any:
-    library = _library_of(original)
-
+def _agated(library: Any, original: Any) -> Any:
     async def _send_single_request(self: Any, request: Any) -> Any:
         if is_guarded() and request.method in METHODS:
             exchange = _AsyncExchange(library, partial(original, self), request)
@@ -50,10 +54,6 @@ def _agated(original: Any) -> Any:
         return await original(self, request)
 
     return _send_single_request
-
-
-def _library_of(method: Any) -> Any:
-    return sys.modules[method.__module__.partition(".")[0]]
 
 
 class _Exchange(Exchange):
@@ -166,12 +166,8 @@ class _AsyncExchange(_Exchange):
     is_async = True
 
     async def load_body(self) -> None:
-        rest, head = aiter(self._request.stream), bytearray()
-        async for chunk in rest:
-            head += chunk
-            if len(head) > MAX_REQUEST_BYTES:
-                break
-        self._keep(bytes(head), rest)
+        rest = aiter(self._request.stream)
+        self._keep(await aread_head(rest), rest)
 
     async def send(self, edit: Edit | None) -> Upstream:
         response = await self._send(self._edited(edit))
@@ -236,12 +232,10 @@ class _SyncUpload:
 
 class _AsyncUpload:
     def __init__(self, head: bytes, rest: AsyncIterator[bytes]) -> None:
-        self._head, self._rest = head, rest
+        self._chunks = achain(head, rest)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        yield self._head
-        async for chunk in self._rest:
-            yield chunk
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._chunks
 
 
 @cache
