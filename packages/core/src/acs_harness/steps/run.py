@@ -80,7 +80,8 @@ class Run:
 
     def start(self) -> Flow[None]:
         """Attach, and open an agent's turn. Whatever this raises, `finish` must follow."""
-        self.attach()
+        if not self.live:
+            self.attach()
         if self.framework is not None:
             for turn in reversed(self.turns):
                 yield from turn.open()
