@@ -62,6 +62,7 @@ class _Exchange(Exchange):
     def __init__(self, library: Any, send: Callable[[Any], Any], request: Any) -> None:
         self._library, self._send, self._request = library, send, request
         self._started = time.perf_counter()
+        self._headers: dict[bytes, bytes] | None = None
         self.method = request.method
         self.target = request.url.raw_path.decode("ascii")
         # The stream is what is sent, also where `content` says otherwise.
@@ -73,11 +74,9 @@ class _Exchange(Exchange):
         return f"{url.scheme}://{url.netloc.decode('ascii')}"
 
     def header(self, name: str) -> str:
-        wanted = name.encode()
-        for key, value in self._request.headers.raw:
-            if key.lower() == wanted:
-                return str(value, "latin-1")
-        return ""
+        if self._headers is None:
+            self._headers = {key.lower(): value for key, value in self._request.headers.raw}
+        return self._headers.get(name.encode(), b"").decode("latin-1")
 
     def timeouts(self) -> Timeouts:
         given = self._request.extensions.get("timeout", {})
