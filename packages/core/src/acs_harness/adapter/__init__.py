@@ -21,6 +21,7 @@ from acs_harness.adapter.runs import (
     with_purpose,
 )
 from acs_harness.adapter.seam import SeamCall, SeamGate, astream_model, call_model, stream_model
+from acs_harness.adapter.subclasses import for_every_subclass
 from acs_harness.adapter.tools import ToolOutcome, call_tool
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable
 from acs_harness.flow import Flow, Invoke, run_async, run_sync
@@ -76,6 +77,7 @@ __all__ = [
     "call_tool",
     "current_run",
     "enclosing_agent_run",
+    "for_every_subclass",
     "guard_or_default",
     "item_of",
     "judge_final_response",
