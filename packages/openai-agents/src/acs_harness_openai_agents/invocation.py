@@ -1,0 +1,101 @@
+"""Which guarded run of an agent the current code belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+from agents import RunState
+
+from acs_harness import Guard
+from acs_harness.adapter import Run, agent_run, current_run
+from acs_harness_openai_agents.errors import OpenAIAgentsDenied
+
+_SESSION_NAME = "_acs_harness_session_name"
+
+
+@dataclass(repr=False)
+class Invocation:
+    guard: Guard
+    run: Run
+    # The SDK's runner has yet to be entered for it. Any run that starts after that is a nested one.
+    awaits_runner: bool
+
+
+# The SDK's own tasks inherit this, and keep it even if they outlive the Run.
+_CURRENT: ContextVar[Invocation | None] = ContextVar("acs_harness_openai_agents", default=None)
+# For a pool's worker, to which only the Run follows.
+_GUARDS: WeakKeyDictionary[Run, Guard] = WeakKeyDictionary()
+
+
+def current_invocation() -> Invocation | None:
+    return _CURRENT.get()
+
+
+@contextmanager
+def invoked(invocation: Invocation | None) -> Iterator[None]:
+    token = _CURRENT.set(invocation)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+def inherited_guard() -> Guard | None:
+    """The Guard of the `ACSRunner` run that started this code. An approver or callback has none."""
+    innermost = run = current_run()
+    while run is not None:
+        if guard := _GUARDS.get(run):
+            return guard
+        run = run.outer
+    invocation = _CURRENT.get()
+    if invocation is None or innermost is None:
+        return None
+    # Work that has outlived its run, as a sandbox's memory phases do.
+    turn = innermost.turns[0]
+    return invocation.guard if turn.detached or not turn.is_standing else None
+
+
+def new_invocation(
+    guard: Guard, agent: Any, input: Any, options: dict[str, Any], *, awaits_runner: bool
+) -> Invocation:
+    config = options.get("run_config")
+    model = _setting(config, "model") or getattr(agent, "model", None)
+    run = agent_run(
+        guard,
+        framework="openai-agents",
+        denied=OpenAIAgentsDenied,
+        agent=getattr(agent, "name", None),
+        session=_name_of_session(options.get("session"))
+        or options.get("conversation_id")
+        or (input._conversation_id if isinstance(input, RunState) else None)
+        or _setting(config, "group_id"),
+        model=model if isinstance(model, str) else name_of_model(model),
+    )
+    _GUARDS[run] = guard
+    return Invocation(guard, run, awaits_runner)
+
+
+def name_of_model(model: object) -> str | None:
+    names = (getattr(model, attribute, None) for attribute in ("model", "model_name", "name"))
+    return next((name for name in names if isinstance(name, str)), None)
+
+
+def _setting(config: Any, name: str) -> Any:
+    return config.get(name) if isinstance(config, dict) else getattr(config, name, None)
+
+
+def _name_of_session(session: Any) -> Any:
+    if name := getattr(session, _SESSION_NAME, None):
+        return name
+    try:
+        return getattr(session, "session_id", None)
+    except ValueError:
+        # A conversation at OpenAI gets its id during its first run, whose steps the later runs must share.
+        setattr(session, _SESSION_NAME, str(uuid4()))
+        return getattr(session, _SESSION_NAME)
