@@ -52,7 +52,11 @@ def recognise(
     tidy_path = _tidy(path)
     if _ANY_HINT.search(tidy_path):
         body = _Body(read_body)
-        request = _by_path(path, tidy_path, query, content_type, body)
+        try:
+            request = _by_path(path, tidy_path, query, content_type, body)
+        except Unreadable as refusal:
+            # What is wrong with the body says more than that a codec found none.
+            raise body.fault or refusal from None
     elif content_type.startswith(_NEVER_JSON):
         return None
     else:
