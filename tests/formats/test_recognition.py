@@ -90,7 +90,7 @@ def test_most_traffic_passes_unread():
 @pytest.mark.parametrize(
     ("path", "body", "reason"),
     [
-        ("/v1/chat/completions", b"{", "not a JSON object"),
+        ("/v1/chat/completions", b"{", "not valid JSON"),
         ("/v1/chat/completions", None, "not a JSON object"),
         ("/v1/chat/completions", {**CHAT, "Model": "other"}, "only in case"),
         ("/v1/responses", None, "cannot be read"),
