@@ -23,7 +23,8 @@ STORE_RESPONSE = _hook(":BaseAgent._run_after_providers", "context")
 CALL_CLIENT = _hook(":BaseChatClient.get_response", "messages", "stream", "options", "client_kwargs")
 SEND = _hook(":BaseChatClient._inner_get_response", "messages", "stream", "options")
 EMBED = _hook(":BaseEmbeddingClient.get_embeddings", "values", "options")
-SUMMARIZE = _hook(":SummarizationStrategy.__call__")
+SUMMARIZE = _hook(":SummarizationStrategy.__call__", "messages")
+MAKE_JUDGE = _hook("._harness._loop:_build_judge_condition", "judge_client")
 INVOKE_TOOL = _hook(":FunctionTool.invoke", "arguments", "context", "skip_parsing")
 CALL_MCP_TOOL = _hook("._mcp:MCPTool.call_tool")
 SAMPLE = _hook("._mcp:MCPTool.sampling_callback")
@@ -39,6 +40,7 @@ HOOKS: tuple[Hook, ...] = (
     SEND,
     EMBED,
     SUMMARIZE,
+    MAKE_JUDGE,
     INVOKE_TOOL,
     CALL_MCP_TOOL,
     SAMPLE,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -54,11 +55,18 @@ def _on_a_client() -> ConfigError:
     )
 
 
+def _install_early() -> None:
+    """An MCP connection keeps its callback, and a judge its client. Both can be made before the line is."""
+    sampling.install()
+    models.watch_judges()
+
+
 def _install() -> None:
     global _installed
     with _installing:
         if not _installed:
-            for seam in (models, tools, sampling, runs):
+            _install_early()
+            for seam in (models, tools, runs):
                 seam.install()
             hooks.RUN_PIPELINE.wrap(_guarding_the_pipeline)
             hooks.SORT_MIDDLEWARE.wrap(_finding_misplaced_lines)
@@ -117,3 +125,8 @@ def _has_line(middleware: object) -> bool:
     if isinstance(middleware, list | tuple):
         return any(map(_has_line, middleware))
     return isinstance(middleware, _ACSMiddleware)
+
+
+# If a name has changed, `acs_middleware` says so.
+with suppress(ConfigError):
+    _install_early()

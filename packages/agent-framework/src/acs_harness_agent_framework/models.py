@@ -7,43 +7,32 @@ sees a summarizer, a judge or a `Raw` client.
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
 
 from agent_framework import (
     BaseChatClient,
     BaseEmbeddingClient,
-    ChatResponse,
-    ChatResponseUpdate,
     Message,
-    ResponseStream,
 )
 
 from acs_harness.adapter import (
-    SeamCall,
-    astream_model,
     call_model,
     current_run,
+    for_every_subclass,
     run_async,
-    server_of,
     with_purpose,
 )
 from acs_harness_agent_framework import hooks
-from acs_harness_agent_framework.messages import text_of
-from acs_harness_agent_framework.model_answers import ChatClientAnswer, EmbeddingAnswer
-from acs_harness_agent_framework.model_requests import ChatClientRequest, EmbeddingRequest
+from acs_harness_agent_framework.model_calls import EmbeddingCall, PlainCall, StreamedCall, with_options
 from acs_harness_agent_framework.responses import Responses
 from acs_harness_agent_framework.stock import reaches_wire
 from acs_harness_agent_framework.subclasses import (
-    for_every_subclass,
     gate_definition,
     gate_first,
     gate_instance,
     last_owner,
 )
-
-T = TypeVar("T")
 
 # In `client_kwargs`, on an agent's own calls. It holds that run's `Responses`, and no client receives it.
 MAIN_CALL = "_acs_harness_main_call"
@@ -55,6 +44,10 @@ def install() -> None:
     for_every_subclass(BaseEmbeddingClient, lambda kind: gate_first(kind, "get_embeddings", _embed))
     hooks.CALL_CLIENT.wrap(_gating_replaced_methods)
     hooks.SUMMARIZE.wrap(_as_compaction)
+
+
+def watch_judges() -> None:
+    hooks.MAKE_JUDGE.wrap(_gating_the_judge)
 
 
 def gate_client(client: Any) -> None:
@@ -98,37 +91,60 @@ def _as_compaction(original: Callable[..., Awaitable[bool]]) -> Callable[..., An
     return summarize
 
 
+def _gating_the_judge(original: Callable[..., Any]) -> Callable[..., Any]:
+    def build_judge_condition(judge_client: Any, *args: Any, **kwargs: Any) -> Any:
+        judge, next_message = original(judge_client, *args, **kwargs)
+
+        async def gated_judge(**state: Any) -> Any:
+            if current_run() is not None:
+                gate_client(judge_client)
+            return await judge(**state)
+
+        return gated_judge, next_message
+
+    return build_judge_condition
+
+
 def _inner_get_response(client: object, send: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     responses = kwargs.pop(MAIN_CALL, None)
     if current_run() is None:
         return send(*args, **kwargs)
-    if args:
-        # The framework passes keywords. A subclass may let its own callers do otherwise.
-        kwargs |= zip(inspect.signature(send).parameters, args, strict=False)
-    messages = kwargs.pop("messages")
+    messages, resend = _take_input(send, "messages", args, kwargs)
     named: dict[str, Any] = {name: kwargs.pop(name) for name in ("stream", "options") if name in kwargs}
 
     def send_with(messages: Sequence[Message], options: Any, kwargs: Mapping[str, Any]) -> Any:
-        return send(messages=messages, **_with_options(named, options), **kwargs)
+        return resend(messages, **with_options(named, options), **kwargs)
 
     return _call(client, send_with, messages, named, kwargs, responses, reaches_wire(client, _SEND))
 
 
-def _get_response(client: object, send: Callable[..., Any], /, messages: Any, **named: Any) -> Any:
+def _get_response(client: object, send: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
     kwargs = dict(named.get("client_kwargs") or {})
-    responses = kwargs.pop(MAIN_CALL, None)
+    if (responses := kwargs.pop(MAIN_CALL, None)) is not None:
+        named["client_kwargs"] = kwargs
+    if current_run() is None:
+        return send(*args, **named)
+    messages, resend = _take_input(send, "messages", args, named)
 
     def send_with(messages: Sequence[Message], options: Any, kwargs: Mapping[str, Any]) -> Any:
-        given = {"client_kwargs": kwargs} if named.get("client_kwargs") else {}
-        return send(messages=messages, **_with_options(named, options) | given)
+        return resend(
+            messages, **with_options(named, options) | ({"client_kwargs": kwargs} if kwargs else {})
+        )
 
-    if current_run() is None:
-        return send_with(messages, named.get("options"), kwargs)
     return _call(client, send_with, messages, named, kwargs, responses, False)
 
 
-def _with_options(named: dict[str, Any], options: Any) -> dict[str, Any]:
-    return {**named, "options": options} if options else named
+def _take_input(
+    send: Callable[..., Any], name: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Any, Callable[..., Any]]:
+    """The first argument, and `send` taking that by position. All other arguments end up in `kwargs`."""
+    if len(args) > 1 or not (args or name in kwargs):
+        # A subclass may name its parameters otherwise, or take more of them by position.
+        name, *others = inspect.signature(send).parameters
+        kwargs.update(zip(others, args[1:], strict=False))
+    if args:
+        return args[0], send
+    return kwargs.pop(name), lambda given, /, **rest: send(**{name: given}, **rest)
 
 
 def _call(
@@ -142,147 +158,14 @@ def _call(
 ) -> Any:
     if responses is not None and responses.run is not current_run():
         responses = None
-    kind = _StreamedCall if named.get("stream") else _PlainCall
+    kind = StreamedCall if named.get("stream") else PlainCall
     return kind(client, send_with, messages, named.get("options"), kwargs, responses, on_wire).result()
 
 
-class _ClientCall(SeamCall[T]):
-    purpose: str | None = None
-
-    def __init__(self, client: object) -> None:
-        self._client = client
-
-    def _name_destination(self) -> None:
-        # Only the seam gate needs these, so `describe` fills them in.
-        provider = getattr(self._client, "OTEL_PROVIDER_NAME", None)
-        self.provider = provider if isinstance(provider, str) and provider != "unknown" else None
-        service_url = getattr(self._client, "service_url", None)
-        self.server = server_of(service_url()) if callable(service_url) else None
-
-
-class _ChatCall(_ClientCall[T]):
-    _streams = False
-
-    def __init__(
-        self,
-        client: object,
-        send_with: Callable[..., Any],
-        messages: Sequence[Message],
-        options: Mapping[str, Any] | None,
-        kwargs: Mapping[str, Any],
-        responses: Responses | None,
-        on_wire: bool,
-    ) -> None:
-        super().__init__(client)
-        self._send_with, self._messages, self._options, self._kwargs = send_with, messages, options, kwargs
-        self._responses = responses
-        self.purpose = None if responses is None else "main"
-        self.reaches_wire = on_wire
-
-    def describe(self) -> ChatClientRequest:
-        self._name_destination()
-        return ChatClientRequest(
-            self._client, self._messages, self._options, self._kwargs, stream=self._streams
-        )
-
-    def _start(self, edited: ChatClientRequest | None) -> Any:
-        if edited is None:
-            return self._send_with(self._messages, self._options, self._kwargs)
-        return self._send_with(edited.messages, edited.options, edited.kwargs)
-
-
-class _PlainCall(_ChatCall[ChatResponse[Any]]):
-    async def result(self) -> ChatResponse[Any]:
-        response = await run_async(call_model(self))
-        if self._responses is not None:
-            self._responses.answered(response)
-        return response
-
-    def send(self, edited: ChatClientRequest | None) -> Any:
-        return self._start(edited)
-
-    def read(self, result: ChatResponse[Any]) -> ChatClientAnswer:
-        return ChatClientAnswer(result)
-
-    def rebuild(self, result: ChatResponse[Any], answer: ChatClientAnswer) -> ChatResponse[Any]:
-        return answer.redacted()
-
-
-class _StreamedCall(_ChatCall[list[ChatResponseUpdate]]):
-    _streams = True
-    _final: ChatResponse[Any]
-    _released = False
-
-    def result(self) -> ResponseStream[ChatResponseUpdate, ChatResponse[Any]]:
-        return ResponseStream(self._judged_updates(), finalizer=self._finalize)
-
-    async def send(self, edited: ChatClientRequest | None) -> AsyncIterator[ChatResponseUpdate]:
-        stream = self._start(edited)
-        async with stream if isinstance(stream, ResponseStream) else await stream as updates:
-            async for update in updates:
-                yield update
-            self._final = await updates.get_final_response()
-
-    def read(self, result: list[ChatResponseUpdate]) -> ChatClientAnswer:
-        if not _adds_up_to(result, self._final):
-            result[:] = self._final.to_updates()
-        return ChatClientAnswer(self._final)
-
-    def rebuild(self, result: list[ChatResponseUpdate], answer: ChatClientAnswer) -> list[ChatResponseUpdate]:
-        self._final = answer.redacted()
-        return self._final.to_updates()
-
-    async def _judged_updates(self) -> AsyncGenerator[ChatResponseUpdate, None]:
-        responses = self._responses
-        async with aclosing(astream_model(self)) as updates:
-            async for update in updates:
-                if responses is not None:
-                    responses.streamed(update)
-                yield update
-        self._released = True
-        if responses is not None:
-            responses.answered(self._final)
-
-    def _finalize(self, updates: Sequence[ChatResponseUpdate]) -> ChatResponse[Any]:
-        # The client's own final response may hold what a refusal kept back.
-        return self._final if self._released else ChatResponse.from_updates(updates)
-
-
-def _adds_up_to(updates: list[ChatResponseUpdate], final: ChatResponse[Any]) -> bool:
-    """Whether a held stream may be replayed as it came, given that `final` is what the Guardian judges."""
-    streamed = [content for update in updates for content in update.contents]
-    whole = [content for message in final.messages for content in message.contents]
-    # The tool loop gives a call its id as the update passes, and expects to find it in the final response.
-    shared = set(map(id, streamed))
-    return text_of(streamed) == text_of(whole) and all(
-        content.id or id(content) in shared for content in whole if content.type == "function_call"
-    )
-
-
-def _embed(client: object, send: Callable[..., Any], /, values: Any, **named: Any) -> Any:
-    if current_run() is None or not len(values):
-        return send(values, **named)
-    return run_async(call_model(_EmbeddingCall(client, send, values, named)))
-
-
-class _EmbeddingCall(_ClientCall[Any]):
-    def __init__(self, client: object, send: Callable[..., Any], values: Any, named: dict[str, Any]) -> None:
-        super().__init__(client)
-        self._send, self._values, self._named = send, values, named
-        self.reaches_wire = reaches_wire(client, "get_embeddings")
-
-    def describe(self) -> EmbeddingRequest:
-        self._name_destination()
-        return EmbeddingRequest(self._client, self._values, self._named.get("options"), {})
-
-    def send(self, edited: EmbeddingRequest | None) -> Any:
-        if edited is None:
-            return self._send(self._values, **self._named)
-        return self._send(edited.values, **_with_options(self._named, edited.options))
-
-    def read(self, result: Any) -> EmbeddingAnswer:
-        return EmbeddingAnswer(result)
-
-    def rebuild(self, result: Any, answer: EmbeddingAnswer) -> Any:
-        # Vectors hold no text, so no redaction can have applied.
-        return result
+def _embed(client: object, send: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    if current_run() is None:
+        return send(*args, **named)
+    values, resend = _take_input(send, "values", args, named)
+    if not len(values):
+        return resend(values, **named)
+    return run_async(call_model(EmbeddingCall(client, resend, values, named)))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agent_framework import AgentContext
 
-from acs_harness import ConfigError, Guard
+from acs_harness import Guard
 from acs_harness.adapter import Run, current_run
 from acs_harness_agent_framework import hooks
 from acs_harness_agent_framework.models import gate_client
@@ -79,9 +79,3 @@ def _sampling_in_the_run(original: Callable[..., Awaitable[Any]]) -> Callable[..
         return await asyncio.create_task(sample(), context=context)
 
     return sampling_callback
-
-
-# A connection keeps the callback that it was opened with, and may be opened before the adapter is made.
-# If a name has changed, making the adapter says so.
-with suppress(ConfigError):
-    install()

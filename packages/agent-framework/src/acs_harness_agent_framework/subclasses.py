@@ -1,4 +1,4 @@
-"""Wraps a method that subclasses implement, in those that exist and those defined later."""
+"""Wraps the right definition of a method that subclasses override, so that each call is gated once."""
 
 from __future__ import annotations
 
@@ -13,23 +13,6 @@ Gate = Callable[..., Any]
 
 _OWNER = "_acs_harness_owner"
 _lock = threading.RLock()
-
-
-def for_every_subclass(base: type[Any], visit: Callable[[type], None]) -> None:
-    own = vars(base).get("__init_subclass__")
-
-    def init_subclass(kind: type, /, **options: Any) -> None:
-        if own is None:
-            super(base, kind).__init_subclass__(**options)
-        else:
-            own.__get__(None, kind)(**options)
-        visit(kind)
-
-    base.__init_subclass__ = classmethod(init_subclass)  # type: ignore[assignment]
-    pending = [base]
-    while pending:
-        visit(kind := pending.pop())
-        pending += kind.__subclasses__()
 
 
 def gate_first(kind: type, name: str, gate: Gate) -> None:

@@ -16,11 +16,19 @@ from agent_framework import (
 from agent_framework.exceptions import ToolExecutionException
 
 from acs_harness import Denied
-from acs_harness.adapter import NEUTRAL_SENTENCE, Run, call_tool, current_run, run_async, to_json
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    Run,
+    call_tool,
+    current_run,
+    for_every_subclass,
+    run_async,
+    to_json,
+)
 from acs_harness_agent_framework import hooks
 from acs_harness_agent_framework.messages import media_of, with_text
 from acs_harness_agent_framework.runs import FRAMEWORK
-from acs_harness_agent_framework.subclasses import for_every_subclass, gate_definition, last_owner
+from acs_harness_agent_framework.subclasses import gate_definition, last_owner
 
 _OWN_KEYWORDS = frozenset({"arguments", "context", "tool_call_id", "skip_parsing"})
 
