@@ -121,3 +121,11 @@ async def test_each_retry_of_an_sdk_is_judged(guardian, provider):
     with guardian.guard().scope():
         await parsed(SDKS["chat"], provider, stream=False)
     assert outcomes(guardian) == ["500", "429", "success"] and len(provider.requests) == 3
+
+
+@both_ways
+async def test_watch_mode_reports_a_whole_answer_and_refuses_nothing(sdk, guardian, provider, stream):
+    guardian.on("modelCallResult").deny()
+    with guardian.guard(mode="watch", send_content=True).scope():
+        assert "model." in await parsed(sdk, provider, stream=stream)
+    assert outcomes(guardian) == ["success"] and answer_text(guardian) == provider.DEFAULT_TEXT

@@ -110,11 +110,11 @@ class _Exchange(Exchange):
         return Upstream(response.status, response.reason, headers, read, close, response, self._decompresses)
 
     def timeouts(self) -> Timeouts:
-        # The total timeout is the request's timer, which cancels our wait too.
+        # The total timeout cancels our wait too, but only until a response with no connection is returned.
         given = self._options.get("timeout", self._session.timeout)
         if not isinstance(given, aiohttp.ClientTimeout):
             return Timeouts()
-        return Timeouts(given.sock_connect or given.connect, given.sock_read)
+        return Timeouts(given.sock_connect or given.connect, given.sock_read or given.total)
 
     def native_error(self, error: Exception) -> Exception:
         if is_timeout(error):
@@ -198,6 +198,7 @@ class _NoProtocol:
     """There is nothing to pause: a `_Reader` asks for bytes only when it has run out."""
 
     connected = True
+    _reading_paused = False
 
     def pause_reading(self) -> None:
         pass
