@@ -1,1 +1,6 @@
-"""The acs-harness adapter for Pydantic AI."""
+"""Guards a Pydantic AI agent: `Agent(model, capabilities=[ACSCapability()])`."""
+
+from acs_harness_pydantic_ai.capability import ACSCapability
+from acs_harness_pydantic_ai.errors import PydanticAIDenied
+
+__all__ = ["ACSCapability", "PydanticAIDenied"]

@@ -1,0 +1,70 @@
+"""What the adapter keeps for one agent run, and how each wrapped method finds it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from pydantic_ai import RunContext
+
+from acs_harness import Guard
+from acs_harness.adapter import Flow, Run, current_run
+
+T = TypeVar("T")
+
+_ATTRIBUTE = "_acs_harness_guarded"
+
+
+class Guarded:
+    """One Run for each Guard of the agent. Each lies inside the one before, so the last asks them all."""
+
+    def __init__(self) -> None:
+        self.guards: list[Guard] = []
+        self.runs: list[Run] = []
+        # Each final response that was not a model's own answer, and what may be shown in its place.
+        self.responses: dict[str, str] = {}
+
+    @property
+    def run(self) -> Run:
+        return self.runs[-1]
+
+    def active(self) -> AbstractContextManager[None]:
+        # Code that is in the Run already, as a tool is, keeps its purpose.
+        return nullcontext() if not self.runs or current_run() is self.run else self.run.active()
+
+    def finish(self, error: BaseException | None = None, *, paused: bool = False) -> Flow[None]:
+        """Ends every Run. Raises the `Denied` that must take the place of `error`, or of an answer."""
+        ending = error
+        for run in reversed(self.runs):
+            try:
+                yield from run.finish(ending, paused=paused)
+            except Exception as refusal:
+                ending = refusal
+        if ending is not None and ending is not error:
+            raise ending
+
+    def belongs_to(self, graph_deps: Any) -> None:
+        # The cancellation state is the one object that the graph and every RunContext of a run share.
+        setattr(graph_deps.cancellation, _ATTRIBUTE, self)
+
+
+def guarded_graph(graph_deps: Any) -> Guarded | None:
+    """None for an agent that does not carry the capability."""
+    return getattr(graph_deps.cancellation, _ATTRIBUTE, None)
+
+
+def guarded_context(ctx: RunContext[Any] | None) -> Guarded | None:
+    return getattr(ctx._cancellation, _ATTRIBUTE, None) if ctx is not None else None
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        # A coroutine that nobody finished is closed in another context.
+        with suppress(ValueError):
+            variable.reset(token)

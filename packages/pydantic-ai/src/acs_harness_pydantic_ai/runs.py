@@ -1,0 +1,166 @@
+"""Opens the Run before an agent prepares itself, and ends it after the agent's last hook.
+
+`wrap_run` brackets too little: model selectors and `for_run` come before it, another capability can stand
+outside it, and what it sets reaches the caller's own code in the body of `run_stream`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from pydantic_ai import Agent, RunContext
+from pydantic_ai.capabilities import AbstractCapability
+
+from acs_harness import ConfigError, Guard
+from acs_harness.adapter import agent_run, run_async
+from acs_harness_pydantic_ai import hooks
+from acs_harness_pydantic_ai.entries import entered_under
+from acs_harness_pydantic_ai.errors import PydanticAIDenied
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph, holding
+from acs_harness_pydantic_ai.responses import is_pause, judge_result
+from acs_harness_pydantic_ai.user_messages import judge_new_message
+
+FRAMEWORK = "pydantic-ai"
+
+# The Guards that show themselves while one run is prepared.
+_ANNOUNCED: ContextVar[list[Guard] | None] = ContextVar("acs_harness_pydantic_ai_guards", default=None)
+
+
+class Guarding(AbstractCapability[Any]):
+    guard: Guard
+
+
+def install() -> None:
+    hooks.OPEN.wrap(_opening)
+    hooks.PREPARE.wrap(_preparing)
+
+
+def announce(guard: Guard, ctx: RunContext[Any]) -> None:
+    guarded, announced = guarded_context(ctx), _ANNOUNCED.get()
+    if guarded is not None and guard in guarded.guards:
+        return
+    if announced is None:
+        raise ConfigError(
+            "ACSCapability joined a run that had already begun. "
+            "Put it in the capabilities of the Agent or of the run, not in a per-step capability."
+        )
+    announced.append(guard)
+
+
+def guards_of(agent: Agent[Any, Any], extra: Iterable[object] | None) -> list[Guard]:
+    # `agent.override` can put another Guard in the place of the agent's own, but cannot take it away.
+    own = _guards_in([agent._effective_root_capability()]) or _guards_in([agent.root_capability])
+    return [*own, *_guards_in(extra or ())]
+
+
+def _guards_in(capabilities: Iterable[object]) -> list[Guard]:
+    leaves: list[AbstractCapability[Any]] = []
+    for capability in capabilities:
+        if isinstance(capability, AbstractCapability):
+            capability.apply(leaves.append)
+    return [leaf.guard for leaf in leaves if isinstance(leaf, Guarding)]
+
+
+def _preparing(prepare: Callable[..., Any]) -> Callable[..., Any]:
+    async def wrapper(agent: Agent[Any, Any], user_prompt: Any = None, **options: Any) -> Any:
+        guarded = Guarded()
+        announced: list[Guard] = []
+        try:
+            if guards := guards_of(agent, options.get("capabilities")):
+                user_prompt = await _begin(guarded, guards, agent, user_prompt, options)
+            with guarded.active(), holding(_ANNOUNCED, announced):
+                prepared = await prepare(agent, user_prompt, **options)
+            if late := [guard for guard in announced if guard not in guarded.guards]:
+                await _begin_late(guarded, late, agent, prepared)
+        except BaseException as error:
+            await run_async(guarded.finish(error))
+            raise
+        if guarded.runs:
+            guarded.belongs_to(prepared.graph_deps)
+        return prepared
+
+    return wrapper
+
+
+async def _begin(
+    guarded: Guarded, guards: list[Guard], agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]
+) -> Any:
+    """Returns the prompt as it may be used, and changes `options` to match."""
+    session = _conversation_id(agent, options)
+    if session is not None:
+        options["conversation_id"] = session
+    user = hooks.USER_ID.check()(options.get("user_id"))
+    await _start(guarded, guards, agent, options.get("model") or agent.model, session=session, user=user)
+    for name in ("message_history", "conversation_unsaved"):
+        if options.get(name):
+            options[name] = list(options[name])
+    history, unsaved = options.get("message_history"), options.get("conversation_unsaved")
+    return await judge_new_message(guarded.run, prompt, history or [], unsaved or [])
+
+
+async def _begin_late(guarded: Guarded, guards: list[Guard], agent: Agent[Any, Any], prepared: Any) -> None:
+    state, node = prepared.state, prepared.user_prompt_node
+    await _start(guarded, guards, agent, prepared.model, session=state.conversation_id, user=state.user_id)
+    state.conversation_unsaved = state.conversation_unsaved and list(state.conversation_unsaved)
+    node.user_prompt = prepared.graph_deps.prompt = await judge_new_message(
+        guarded.run, node.user_prompt, state.message_history, state.conversation_unsaved or []
+    )
+
+
+async def _start(
+    guarded: Guarded, guards: list[Guard], agent: Agent[Any, Any], model: Any, **caller: Any
+) -> None:
+    name = model.split(":", 1)[-1] if isinstance(model, str) else getattr(model, "model_name", None)
+    for guard in guards:
+        if guard not in guarded.guards:
+            with guarded.active():
+                run = agent_run(
+                    guard,
+                    framework=FRAMEWORK,
+                    denied=PydanticAIDenied,
+                    agent=agent.name,
+                    model=name,
+                    **caller,
+                )
+                guarded.guards.append(guard)
+                guarded.runs.append(run)
+                await run_async(run.start())
+
+
+def _conversation_id(agent: Agent[Any, Any], options: dict[str, Any]) -> str | None:
+    """Settled now, so that a first run is in the session that runs on its history will name."""
+    resolve = hooks.CONVERSATION_ID.check()
+    explicit, history = options.get("conversation_id"), options.get("message_history")
+    if given := resolve(explicit, history, default=""):
+        return str(given)
+    capabilities = (agent._effective_root_capability(), *(options.get("capabilities") or ()))
+    for capability in capabilities:
+        # A durable engine derives it from the run's id, which is not known yet.
+        if isinstance(capability, AbstractCapability) and capability.get_default_conversation_id(""):
+            return None
+    return str(resolve(explicit, history))
+
+
+def _opening(open_run: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(prepared: Any) -> Any:
+        guarded = guarded_graph(prepared.graph_deps)
+        return open_run(prepared) if guarded is None else _opened(guarded, open_run(prepared))
+
+    return wrapper
+
+
+@asynccontextmanager
+async def _opened(guarded: Guarded, manager: Any) -> AsyncIterator[Any]:
+    try:
+        async with entered_under(guarded, manager) as agent_run:
+            yield agent_run
+        result = agent_run.result
+        if result is not None:
+            agent_run._result_override = await judge_result(guarded, result)
+    except BaseException as error:
+        await run_async(guarded.finish(error))
+        raise
+    await run_async(guarded.finish(paused=result is not None and is_pause(result.output)))

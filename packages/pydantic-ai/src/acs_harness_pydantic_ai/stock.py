@@ -1,0 +1,61 @@
+"""Which models are left to the wire gate, and which only hand a call on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+# The class whose sending code a stock model has, and the SDK whose client that code must be given.
+_SDKS = {
+    "OpenAIChatModel": "openai",
+    "OpenAIResponsesModel": "openai",
+    "OpenAIEmbeddingModel": "openai",
+    "AnthropicModel": "anthropic",
+    "GoogleModel": "google",
+    "GoogleEmbeddingModel": "google",
+    "BedrockConverseModel": "botocore",
+    "BedrockEmbeddingModel": "botocore",
+}
+
+# Their methods are stubs, or call another model, which has a gate of its own.
+FORWARDING_MODULES = frozenset(
+    f"pydantic_ai.{module}"
+    for module in (
+        "models",
+        "models.concurrency",
+        "models.fallback",
+        "models.instrumented",
+        "models.wrapper",
+        "capabilities.model_fallback",
+        "embeddings.instrumented",
+        "embeddings.wrapper",
+        "images.instrumented",
+        "images.wrapper",
+    )
+)
+
+
+def is_stock(model: Any, method: str) -> bool:
+    """Whether it is one of Pydantic AI's own classes, on the provider's own client."""
+    if _package(type(model)) != "pydantic_ai" or method in vars(model):
+        return False
+    sdk = next((_SDKS[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in _SDKS), None)
+    client = getattr(model, "client", None) or getattr(model, "_client", None)
+    return sdk is not None and _package(type(client)) == sdk
+
+
+def members(model: Any) -> Iterator[Any]:
+    """The model, and all that it may hand a call on to."""
+    yield model
+    if isinstance(model, WrapperModel):
+        yield from members(model.wrapped)
+    elif isinstance(model, FallbackModel):
+        for member in model.models:
+            yield from members(member)
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
