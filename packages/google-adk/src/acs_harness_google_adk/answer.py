@@ -9,7 +9,7 @@ from acs_harness.adapter.codecs import GeminiAnswer
 from acs_harness_google_adk.backends import Backend
 from acs_harness_google_adk.parts import Json, dumped, dumped_content, edited_content, loaded
 
-_METADATA = {"grounding_metadata": types.GroundingMetadata, "citation_metadata": types.CitationMetadata}
+_METADATA: Json = {"grounding_metadata": types.GroundingMetadata, "citation_metadata": types.CitationMetadata}
 # Each can hold a copy of the text. `custom_metadata` has the raw response in some classes.
 _COPIES = dict.fromkeys(("logprobs_result", "custom_metadata", "output_transcription"))
 

@@ -21,7 +21,9 @@ EVENT = _adk("runners:Runner._process_event_with_plugin_callbacks", "invocation_
 MAIN_CALL = _adk("flows.llm_flows.base_llm_flow:BaseLlmFlow._run_and_handle_error", "response_generator")
 COMPACTION = _adk("apps.compaction:_summarize_events_with_trace", "events_to_compact")
 NODE_TIMEOUT = _adk("workflow._node_runner:NodeRunner._run_node_loop_with_timeout", "timeout")
+TASK = _adk("workflow._llm_agent_wrapper:_dispatch_task_fc", "parent_agent", "fc", "ctx")
 GENAI_LIVE = Hook(_GENAI, "google.genai.live:AsyncLive.connect", ("model",))
+PAUSE = _adk("workflow._errors:NodeInterruptedError")
 
 # Gated on every instance of the class, whichever subclass defines them.
 GENERATE = _adk("models.base_llm:BaseLlm.generate_content_async", "llm_request", "stream")
@@ -36,6 +38,8 @@ HOOKS: tuple[Hook, ...] = (
     MAIN_CALL,
     COMPACTION,
     NODE_TIMEOUT,
+    TASK,
+    PAUSE,
     GENAI_LIVE,
     GENERATE,
     CONNECT,

@@ -16,6 +16,8 @@ class Invocation:
     guard: Guard
     # Each text that has had its verdict as a response, and what was released for it.
     released: dict[str, str] = field(default_factory=dict)
+    # The pieces of text that main calls have streamed, which the model call's verdicts cover.
+    streamed: set[str] = field(default_factory=set)
 
 
 INVOCATIONS: WeakKeyDictionary[Run, Invocation] = WeakKeyDictionary()

@@ -33,20 +33,26 @@ def judged_user_message(run: Run, message: types.Content) -> Flow[types.Content]
 
 def judged_event(run: Run, event: Event) -> Flow[Event]:
     """A model's own answer has had its verdict. This is for what callbacks, tools and other agents say."""
-    if event.partial or event.author == "user" or not event.is_final_response():
+    if event.partial or event.author == "user":
         return event
-    if _ends_with_a_tool(event) and event.content is not None:
-        content = yield from _judged_content(run, event.content, judge_final_response)
-        return event if content is event.content else _changed(event, content)
-    if text := text_of(event.content):
-        released = yield from _released(run, text)
-        return event if released == text else _changed(event, _with_text(event.content, released))
-    if _is_workflows_output(event):
-        output = event.output
-        text = output if isinstance(output, str) else _json_text(output)
-        if (released := (yield from _released(run, text))) != text:
-            return event.model_copy(update={"output": _like(output, released)})
-    return event
+    text = text_of(event.content)
+    if event.is_final_response() and event.content is not None:
+        if _ends_with_a_tool(event):
+            content = yield from _judged_content(run, event.content, judge_final_response)
+            event = event if content is event.content else _changed(event, content)
+        elif text and (released := (yield from _released(run, text))) != text:
+            event = _changed(event, _with_text(event.content, released))
+    # Where there is text, the output was made from it.
+    return event if text or not _is_roots_output(event) else (yield from _judged_output(run, event))
+
+
+def _judged_output(run: Run, event: Event) -> Flow[Event]:
+    output = event.output
+    text = output if isinstance(output, str) else _json_text(output)
+    if (released := (yield from _released(run, text))) == text:
+        return event
+    new = _like(output, released)
+    return _with_values(event, lambda value: new if value is output else value)
 
 
 class HeldPartials:
@@ -67,7 +73,7 @@ class HeldPartials:
         if not event.partial:
             return [*(yield from self._release(speaker)), event]
         text = text_of(event.content)
-        unjudged = bool(text) and INVOCATIONS[self._run].released.get(text) != text
+        unjudged = bool(text) and text not in INVOCATIONS[self._run].streamed
         if speaker in self._held or (self._holds and unjudged):
             self._held.setdefault(speaker, []).append(event)
             return []
@@ -142,7 +148,7 @@ def _ends_with_a_tool(event: Event) -> bool:
     )
 
 
-def _is_workflows_output(event: Event) -> bool:
+def _is_roots_output(event: Event) -> bool:
     """The root node's path is the only one with no slash."""
     return event.output is not None and any("/" not in path for path in event.node_info.output_for or ())
 
@@ -158,17 +164,15 @@ def _changed(event: Event, content: types.Content) -> Event:
             return value.replace(old, new)
         return _like(value, new) if _was_parsed_from(value, old) else value
 
+    # The last two quote the text.
+    changes = {"content": content, "logprobs_result": None, "grounding_metadata": None}
+    return _with_values(event, swapped).model_copy(update=changes)
+
+
+def _with_values(event: Event, swapped: Callable[[Any], Any]) -> Event:
     state = {key: swapped(value) for key, value in event.actions.state_delta.items()}
-    return event.model_copy(
-        update={
-            "content": content,
-            "output": swapped(event.output),
-            "actions": event.actions.model_copy(update={"state_delta": state}),
-            # These quote the text.
-            "logprobs_result": None,
-            "grounding_metadata": None,
-        }
-    )
+    actions = event.actions.model_copy(update={"state_delta": state})
+    return event.model_copy(update={"output": swapped(event.output), "actions": actions})
 
 
 def _was_parsed_from(value: Any, text: str) -> bool:

@@ -96,7 +96,10 @@ def _marking_main(original: Callable[..., Responses]) -> Callable[..., Responses
                 async with aclosing(marked):
                     async for response in marked:
                         text = text_of(response.content)
-                        invocation.released[text] = text
+                        if response.partial:
+                            invocation.streamed.add(text)
+                        elif not response.get_function_calls():
+                            invocation.released[text] = text
                         yield response
             except Denied as refusal:
                 # No fallback is left. No error callback, retry or parent agent may go on from here.

@@ -18,7 +18,6 @@ from acs_harness.adapter import (
     ModelRequest,
     SeamCall,
     Unreadable,
-    astream_model,
     call_model,
     current_run,
     run_async,
@@ -33,8 +32,7 @@ from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.parts import dumped_content
 
 LIVE = "a live session cannot be judged call by call. Use run_async without support_cfc"
-_ANTIGRAVITY = "AntigravityAgent calls its model from another process, where no gate can see it"
-_MANAGED = "ManagedAgent's calls can be judged only by the wire gate. Leave it on"
+_ELSEWHERE = "calls its model from another process, where no call can be judged. Use an LlmAgent"
 
 
 def install() -> None:
@@ -46,7 +44,7 @@ def install() -> None:
 def _install_lazy_gates() -> None:
     when_imported(hooks.module_of(hooks.CLASSIFY), partial(intercept, {hooks.CLASSIFY: _gated_classifier}))
     for hook, make_wrapper in (
-        (hooks.MANAGED_AGENT, _leaving_to_the_wire),
+        (hooks.MANAGED_AGENT, _refusing_agent),
         (hooks.ANTIGRAVITY_AGENT, _refusing_agent),
         *((hook, _judging_generation) for hook in hooks.MEMORY_GENERATION),
         *((hook, _judging_embedding) for hook in hooks.MEMORY_EMBEDDING),
@@ -106,17 +104,14 @@ def _as_content(value: Any) -> types.Content:
     return value if isinstance(value, types.Content) else types.UserContent(_as_text(value))
 
 
-def _unreadable(operation: str, model: str | None, reason: str) -> _Request:
+def refuse(reason: str, operation: str = "realtime") -> Flow[None]:
+    """Raises `Denied`, unless no Guard is enforcing verdicts on model calls here."""
+
     def inputs() -> list[Any]:
         raise Unreadable(reason)
 
-    return _Request(operation, model, inputs)
-
-
-def refuse(reason: str, operation: str = "realtime") -> Flow[None]:
-    """Raises `Denied`, unless no Guard is enforcing verdicts on model calls here."""
     if current_run() is not None:
-        yield from call_model(_ServiceCall(_unreadable(operation, None, reason), lambda: None))
+        yield from call_model(_ServiceCall(_Request(operation, None, inputs), lambda: None))
 
 
 def refusing_live(connect: Callable[..., Any]) -> Callable[..., Any]:
@@ -131,23 +126,8 @@ def refusing_live(connect: Callable[..., Any]) -> Callable[..., Any]:
 
 def _refusing_agent(original: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-        await run_async(refuse(_ANTIGRAVITY, "invoke_agent"))
+        await run_async(refuse(f"{original.__qualname__.partition('.')[0]} {_ELSEWHERE}", "invoke_agent"))
         async with aclosing(original(*args, **kwargs)) as events:
-            async for event in events:
-                yield event
-
-    return wrapper
-
-
-def _leaving_to_the_wire(original: Callable[..., Any]) -> Callable[..., Any]:
-    """The agent makes an event of any error. The seam makes a refusal `Denied` again."""
-
-    async def wrapper(self: Any, ctx: Any) -> AsyncGenerator[Any, None]:
-        call = _ServiceCall(
-            _unreadable("invoke_agent", self.agent_id, _MANAGED), partial(original, self, ctx)
-        )
-        call.reaches_wire = True
-        async with aclosing(astream_model(call) if current_run() else original(self, ctx)) as events:
             async for event in events:
                 yield event
 

@@ -11,7 +11,7 @@ from typing import Any
 from google.adk.code_executors.code_execution_utils import CodeExecutionResult
 from google.adk.tools.base_tool import BaseTool
 
-from acs_harness.adapter import call_tool, run_async, run_sync, to_json
+from acs_harness.adapter import NEUTRAL_SENTENCE, ToolOutcome, call_tool, run_async, run_sync, to_json
 from acs_harness_google_adk import hooks
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.invocation import agents_run
@@ -20,18 +20,20 @@ from acs_harness_google_adk.invocation import agents_run
 _RUNNING: ContextVar[tuple[object, str, Any] | None] = ContextVar("acs_harness_adk_tool", default=None)
 # When the earliest `timeout` of the nodes around this code runs out, by the event loop's clock.
 _DEADLINE: ContextVar[float] = ContextVar("acs_harness_adk_deadline", default=float("inf"))
+# The first one's call is the final response. The second does nothing: its task is dispatched apart from it.
+_JUDGED_ELSEWHERE = ("SetModelResponseTool", "_TaskAgentTool")
 _MCP_TIMEOUTS = ("timed out", "timeout")
 
 
 def install() -> None:
     intercept({hooks.TOOL: _gated_tool})
     intercept({hooks.EXECUTE_CODE: _gated_executor})
+    hooks.TASK.wrap(_gating_tasks)
     hooks.NODE_TIMEOUT.wrap(_noting_deadline)
 
 
 def _gated_tool(tool: BaseTool, method: Callable[..., Any]) -> Callable[..., Any]:
-    # Its call is the structured final response, and is judged as that.
-    if defined_by(method) == "SetModelResponseTool":
+    if defined_by(method) in _JUDGED_ELSEWHERE:
         return method
 
     async def run_tool(*positional: Any, **named: Any) -> Any:
@@ -52,21 +54,46 @@ def _gated_tool(tool: BaseTool, method: Callable[..., Any]) -> Callable[..., Any
                 _RUNNING.reset(token)
 
         outcome = await run_async(
-            call_tool(run, tool.name, arguments, execute, status_of=lambda value: _status(method, value))
+            call_tool(run, tool.name, arguments, execute, status_of=lambda value: _status(value, method))
         )
-        if outcome.replacement is None:
-            return outcome.value
-        return (
-            {"error": outcome.replacement[0]} if outcome.blocked or outcome.failed else outcome.replacement[0]
-        )
+        return _result_of(outcome)
 
     return run_tool
 
 
-def _status(method: Any, value: Any) -> str | None:
+def _gating_tasks(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A task's agent reads its input from the stored call, so a change of arguments blocks the task."""
+
+    async def wrapper(parent_agent: Any, fc: Any, ctx: Any) -> Any:
+        run = agents_run()
+        if run is None:
+            return await original(parent_agent, fc, ctx)
+        arguments, blocked = fc.args or {}, {"error": NEUTRAL_SENTENCE}
+        flow = call_tool(
+            run,
+            fc.name,
+            arguments,
+            lambda approved: original(parent_agent, fc, ctx) if approved == arguments else blocked,
+            status_of=lambda value: "blocked" if value is blocked else _status(value),
+        )
+        return _result_of(await run_async(flow))
+
+    return wrapper
+
+
+def _result_of(outcome: ToolOutcome) -> Any:
+    if outcome.replacement is None:
+        return outcome.value
+    return {"error": outcome.replacement[0]} if outcome.blocked or outcome.failed else outcome.replacement[0]
+
+
+def _status(value: Any, method: Any = None) -> str | None:
     """ADK's tools report most failures in their result, and a node's timeout comes as a cancellation."""
     if isinstance(value, asyncio.CancelledError):
         return "timeout" if asyncio.get_running_loop().time() >= _DEADLINE.get() else None
+    # A node that waits for the user has not failed. It is asked about again when it resumes.
+    if isinstance(value, BaseException) and isinstance(value, hooks.PAUSE.check()):
+        return "success"
     if not isinstance(value, dict):
         return None
     error = value.get("error")
@@ -110,13 +137,13 @@ def _gated_executor(_: Any, method: Callable[..., CodeExecutionResult]) -> Calla
                 status_of=_exit_status,
             )
         )
+        result: CodeExecutionResult = outcome.value
         if outcome.replacement is None:
-            result: CodeExecutionResult = outcome.value
             return result
         if outcome.blocked or outcome.failed:
             return CodeExecutionResult(stderr=str(outcome.replacement[0]))
         stdout, stderr, *_ = *outcome.replacement, ""
-        return dataclasses.replace(outcome.value, stdout=stdout, stderr=stderr)
+        return dataclasses.replace(result, stdout=stdout, stderr=stderr)
 
     return execute_code
 
