@@ -3,6 +3,7 @@
 import json
 import stat
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -249,3 +250,13 @@ def test_a_full_disk_blocks_the_call_when_enforcing(guardian, ask, model, mode, 
             ask(guard)
         assert (denied.value.reason_codes, model.received) == (["audit_unwritable"], [])
     assert "/dev/full cannot be written: No space left" in caplog.text
+
+
+@pytest.mark.parametrize("mode", ["enforce", "watch"])
+def test_a_mode_that_cannot_be_judged_is_recorded_and_refused_unless_watching(guardian, mode):
+    verdicts = []
+    guard = guardian.guard(mode=mode, on_verdict=verdicts.append)
+    with pytest.raises(Denied) if mode == "enforce" else nullcontext():
+        run_agent(guard, lambda: current_run().refuse_unjudgeable("A live session cannot be judged."))
+    [refusal] = [verdict for verdict in verdicts if verdict.event == "harness_refusal"]
+    assert (refusal.decision, refusal.blocked) == ("deny", mode == "enforce")

@@ -23,7 +23,7 @@ from acs_harness.adapter.runs import (
 from acs_harness.adapter.seam import SeamCall, SeamGate, astream_model, call_model, stream_model
 from acs_harness.adapter.subclasses import for_every_subclass
 from acs_harness.adapter.tools import ToolOutcome, call_tool
-from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable
+from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
 from acs_harness.flow import Flow, Invoke, run_async, run_sync
 from acs_harness.formats.content import (
     Content,
@@ -79,6 +79,7 @@ __all__ = [
     "enclosing_agent_run",
     "for_every_subclass",
     "guard_or_default",
+    "is_timeout",
     "item_of",
     "judge_final_response",
     "judge_user_message",

@@ -83,7 +83,7 @@ class SeamGate(Generic[T]):
         purpose = call.purpose or frame.purpose
         self._mark = SeamMark(frame.seam if purpose == frame.purpose else None, frozenset(call.output_tools))
         self._frame = frame._replace(purpose=purpose, seam=self._mark)
-        self._on_wire = call.reaches_wire and all(turn.harness.settings.wire for turn in self._run.turns)
+        self._on_wire = call.reaches_wire and self._run.uses_wire
         self._judged: ModelCall | None = None
 
     @property
@@ -142,7 +142,7 @@ class SeamGate(Generic[T]):
                 reasoning=f"The redacted answer cannot be rebuilt. {own_failure(error).detail}",
                 reason_codes=["modify_unsupported"],
             )
-        self._judged.remember(refusal, final=True)
+        self._judged.refuse(refusal, final=True)
         raise refusal
 
     def failed(self, error: BaseException) -> Flow[None]:

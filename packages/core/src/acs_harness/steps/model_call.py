@@ -19,6 +19,7 @@ from acs_harness.steps.context import Frame
 from acs_harness.steps.incoming import Incoming
 from acs_harness.steps.messages import judge_message, response_parts, text_of
 from acs_harness.steps.outgoing import Outgoing
+from acs_harness.steps.records import record_own_refusal
 from acs_harness.steps.refusals import Refusals
 from acs_harness.steps.step import Step
 from acs_harness.steps.turn import Turn
@@ -73,7 +74,9 @@ class ModelCall:
         self._memories: list[Refusals] = [mark.refusals for mark in self._marks]
         if self._purpose == "main":
             self._memories.append(self._run.refusals)
+        # Those that are still owed a result, and all.
         self._legs: list[_Leg] = []
+        self._allowed_by: list[_Leg] = []
         self._made_up_for: list[tuple[Refusals, Denied]] = []
         # Whether a streamed answer must be read to its end and judged before any of it is passed on.
         self.holds = False
@@ -106,7 +109,7 @@ class ModelCall:
         except BaseException as error:
             yield from self.fail("not_sent")
             if isinstance(error, Denied):
-                self.remember(error, final=False)
+                self._remember(error, final=False)
             raise
         for memory in self._memories:
             if memory.unanswered is not None:
@@ -148,7 +151,7 @@ class ModelCall:
             raise
         except BaseException as stop:
             if isinstance(stop, Denied):
-                self.remember(stop, final=True)
+                self._remember(stop, final=True)
             for leg in reversed(untold):
                 yield from incoming.report(leg.turn, leg.request_id, leg.facts)
             yield from _release(legs)
@@ -185,6 +188,7 @@ class ModelCall:
             yield from turn.release()
             raise
         self._legs.append(_Leg(turn, step.request_id, step.facts))
+        self._allowed_by = self._legs.copy()
         if self._gate == "seam" and self._marks and step.request_id:
             self._marks[0].request_ids[turn] = step.request_id
         if not turn.harness.watching and turn.terms is not None:
@@ -254,7 +258,14 @@ class ModelCall:
         if refusal is not None:
             raise refusal.as_type(Denied)
 
-    def remember(self, refusal: Denied, *, final: bool) -> None:
+    def refuse(self, refusal: Denied, *, final: bool) -> None:
+        """For what goes wrong after a verdict let the call go. `final` if the answer is refused."""
+        self._remember(refusal, final=final)
+        for leg in self._allowed_by:
+            step = Step(refusal.method, {}, leg.facts, request_id=leg.request_id)
+            record_own_refusal(leg.turn, step, refusal)
+
+    def _remember(self, refusal: Denied, *, final: bool) -> None:
         refusal = refusal.as_type(Denied)
         self._run.note_refusal(refusal)
         for memory in self._memories:

@@ -26,7 +26,7 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
         logger.warning(
             "%s: %s at %s. %s", outcome["event"], outcome["failure"], step.method, outcome["reasoning"]
         )
-    traced = is_tracing() and (source is not None or "failure" in outcome)
+    traced = is_tracing() and (source is not None or outcome.get("failure") is not None)
     if harness.audit is None and harness.on_verdict is None and not traced:
         return
     fields = {**(_fields_of(source) if source else {}), **step.facts, **outcome}
@@ -51,6 +51,19 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
         turn.call_later(harness.on_verdict, _verdict(turn, step, fields))
     if refusal is not None:
         raise refusal
+
+
+def record_own_refusal(turn: Turn, step: Step, refusal: Denied) -> None:
+    """The harness stops, or in watch mode would stop, something that no verdict has."""
+    facts: Json = {
+        "reasoning": refusal.reasoning,
+        "reason_codes": refusal.reason_codes,
+        "failure": refusal.failure,
+    }
+    step.can_block = False
+    record(
+        turn, step, None, event="harness_refusal", decision="deny", blocked=not turn.harness.watching, **facts
+    )
 
 
 def _verdict(turn: Turn, step: Step, fields: Json) -> Verdict:

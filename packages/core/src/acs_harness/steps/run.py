@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from acs_harness import forks
 from acs_harness.errors import Denied
 from acs_harness.flow import Flow, Invoke
+from acs_harness.protocol import failures, methods
 from acs_harness.steps.context import FRAME, Frame, entered
 from acs_harness.steps.harness import Harness
 from acs_harness.steps.identity import Identity
+from acs_harness.steps.records import record_own_refusal
 from acs_harness.steps.refusals import Refusals, refusal_behind
+from acs_harness.steps.step import Step
 from acs_harness.steps.turn import Turn
 
 if TYPE_CHECKING:
@@ -58,6 +61,25 @@ class Run:
     @property
     def is_subagent(self) -> bool:
         return self.turns[0].parent is not None
+
+    @property
+    def watching(self) -> bool:
+        """Whether every Guard here is in watch mode, so that nothing may be changed, held or refused."""
+        return all(turn.harness.watching for turn in self.turns)
+
+    @property
+    def uses_wire(self) -> bool:
+        return all(turn.harness.settings.wire for turn in self.turns)
+
+    @property
+    def holds_response(self) -> bool:
+        """Whether text that may become the final response must wait for agentResponse."""
+        return any(
+            turn.evaluates(methods.AGENT_RESPONSE)
+            and not turn.harness.watching
+            and turn.harness.settings.streaming != "live"
+            for turn in self.turns
+        )
 
     def active(self) -> entered:
         """Sets this Run for a block."""
@@ -132,6 +154,26 @@ class Run:
         if (refusal := self.refusals.final) is not None:
             raise refusal.as_type(self.denied)
 
+    def refuse_unjudgeable(self, reasoning: str) -> None:
+        """For what cannot be judged call by call, such as a live session. Returns only in watch mode."""
+        refusal = Denied(
+            method=methods.MODEL_CALL_REQUEST, reasoning=reasoning, failure=failures.OBSERVED_AGENT_ERROR
+        )
+        self._record(refusal)
+        if not self.watching:
+            raise refusal.as_type(self.denied)
+
+    def refuse_response(self, problem: str) -> NoReturn:
+        """Ends the Run, because a redacted final response cannot be put back in the framework's form."""
+        refusal = Denied(
+            method=methods.AGENT_RESPONSE,
+            reasoning=f"The modify cannot be applied: {problem}.",
+            reason_codes=["modify_unsupported"],
+        )
+        self._record(refusal)
+        self.refusals.final = refusal
+        raise refusal.as_type(self.denied) from None
+
     def refusal_behind(self, error: BaseException) -> Denied | None:
         """The refusal that an SDK made this error of, as this Run's type."""
         refusal = refusal_behind(error, self.latest_refusal)
@@ -148,6 +190,13 @@ class Run:
         while run is not None and not (run.live and run.harness is harness and not run.turns[0].is_standing):
             run = run.outer
         return run
+
+    def _record(self, refusal: Denied) -> None:
+        self.note_refusal(refusal)
+        for turn in self.turns:
+            # A turn that has not opened has no session to file the line under.
+            if hasattr(turn, "session"):
+                record_own_refusal(turn, Step(refusal.method, {}), refusal)
 
     def _own_turn(self, tool_request_id: str | None) -> Turn:
         host = self.outer.nearest(self.harness) if self.outer else None

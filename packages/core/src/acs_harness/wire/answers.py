@@ -72,7 +72,7 @@ def _hold(call: ModelCall, upstream: Upstream, reading: Reading) -> Flow[Reply]:
             passed = [answer.encode()]
         except Exception as error:
             refusal = own_refusal(methods.MODEL_CALL_RESULT, error)
-            call.remember(refusal, final=True)
+            call.refuse(refusal, final=True)
             raise refusal from None
     elif reading.is_stream and reading.fault is None:
         passed.append(reading.rest())

@@ -105,7 +105,7 @@ class _Attempt:
             raise
         except Exception as error:
             refusal = own_refusal(methods.MODEL_CALL_REQUEST, error)
-            call.remember(refusal, final=False)
+            call.refuse(refusal, final=False)
             yield from call.fail("not_sent")
             raise refusal from None
         started = False
@@ -136,7 +136,7 @@ class _Attempt:
             raise
         except Exception as error:
             refusal = own_refusal(methods.MODEL_CALL_RESULT, error)
-        self.call.remember(refusal, final=True)
+        self.call.refuse(refusal, final=True)
         yield from upstream.hang_up()
         yield from self.call.fail("unreadable")
         raise refusal

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import json
-import logging
 
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Denied
 from acs_harness.protocol import failures
 from acs_harness.steps.judging import own_failure
 from acs_harness.wire.exchange import Reply
 from acs_harness.wire.relay import Relay
-
-logger = logging.getLogger("acs_harness")
 
 # One body that the OpenAI, Anthropic, Google and AWS clients each read as their own permission error.
 _ERROR = {
@@ -48,5 +45,4 @@ def own_refusal(method: str, error: Exception) -> Denied:
     else:
         reasoning = own_failure(error).detail
         refusal = Denied(method=method, reasoning=reasoning, failure=failures.OBSERVED_AGENT_ERROR)
-    logger.warning("Refused %s. %s", method, reasoning)
     return refusal
