@@ -103,6 +103,24 @@ def unadapted(session: nox.Session) -> None:
     session.run("python", "-m", "conformance.matrix", "--unadapted", *(session.posargs or ["--check"]))
 
 
+@nox.session(default=False)
+def agent_hooks(session: nox.Session) -> None:
+    """Run the agent-hooks conformance kit through the Agent Framework adapter."""
+    run_external(session, "agent-framework")
+
+
+@nox.session(default=False)
+def ctrlrun(session: nox.Session) -> None:
+    """Let ctrlrun decide a LangChain agent's tool calls."""
+    run_external(session, "langchain")
+
+
+def run_external(session: nox.Session, adapter: str) -> None:
+    folder = f"conformance/external/{session.name}"
+    session.install(*PINS, *editable(adapter), *requirements(f"{folder}/requirements.txt"))
+    session.run("pytest", "-q", folder)
+
+
 Job = tuple[str, Sequence[Sequence[str]]]
 
 
