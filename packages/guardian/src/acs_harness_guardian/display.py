@@ -1,0 +1,35 @@
+"""Shows names that came from traffic or from a Guardian as text, whatever they hold."""
+
+from __future__ import annotations
+
+import io
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+
+def printable(text: str) -> str:
+    """Spells out escapes, line breaks and direction marks, so that a name cannot pass for another."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def plain_console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup in strings, and survives a terminal that is not UTF-8."""
+    if not stderr and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_beside(console: Console, margin: Text, text: Text, width: int) -> None:
+    """Wraps `text` to the right of `margin`, which only the first line shows."""
+    for line in text.wrap(console, max(width - len(margin), 20)):
+        line.rstrip()
+        console.print(Text.assemble(margin, line), soft_wrap=True)
+        margin = Text(" " * len(margin))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""Checks the settings, the Guardian and the installed libraries."""

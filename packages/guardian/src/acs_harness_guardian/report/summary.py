@@ -1,0 +1,211 @@
+"""Adds up the lines of audit files."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from acs_harness.protocol import methods
+from acs_harness_guardian.pricing import PriceList
+from acs_harness_guardian.report.calls import (
+    BLOCKED,
+    CHANGED,
+    EFFECTS,
+    FREE_OPERATIONS,
+    HIDDEN_PURPOSES,
+    WOULD_ASK,
+    WOULD_BLOCK,
+    WOULD_CHANGE,
+    Call,
+    CallJoiner,
+    Finding,
+    findings_of,
+    is_call_line,
+)
+from acs_harness_guardian.report.lines import Line, Reader
+
+GROUPINGS = ("agent", "user", "destination", "model", "purpose")
+MAX_NAMES = 10_000
+OTHERS, UNKNOWN = "(others)", "(unknown)"
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(slots=True)
+class Totals:
+    """Of model calls. `cost` leaves out the `unpriced` ones, and the tokens those `without_usage`."""
+
+    calls: int = 0
+    sent: int = 0
+    hidden: int = 0
+    blocked: int = 0
+    changed: int = 0
+    rerouted: int = 0
+    would_block: int = 0
+    would_change: int = 0
+    would_ask: int = 0
+    errors: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    without_usage: int = 0
+    unpriced: int = 0
+    cost: Decimal = Decimal(0)
+
+    @property
+    def known_cost(self) -> Decimal | None:
+        return None if self.unpriced and not self.cost else self.cost
+
+    def add(self, amounts: Iterable[tuple[str, Any]]) -> None:
+        for name, amount in amounts:
+            setattr(self, name, getattr(self, name) + amount)
+
+    def amounts(self) -> list[tuple[str, Any]]:
+        return [(member.name, getattr(self, member.name)) for member in fields(self)]
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {name: amount for name, amount in self.amounts() if name != "cost"}
+        return counts | {"cost_usd": None if self.known_cost is None else float(self.known_cost)}
+
+
+class Path(NamedTuple):
+    """The way that some calls took. `outcome` is sent, rerouted, would_block or not_sent."""
+
+    agent: str
+    purpose: str
+    destination: str
+    outcome: str
+
+
+@dataclass
+class Tally(Generic[Key]):
+    """Counts for a bounded number of names. Later ones share `overflow`."""
+
+    overflow: Key
+    rows: defaultdict[Key, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def count(self, key: Key, what: str) -> None:
+        self.rows[key if key in self.rows or len(self.rows) < MAX_NAMES else self.overflow][what] += 1
+
+    def ranked(self) -> list[tuple[Key, Counter[str]]]:
+        return sorted(self.rows.items(), key=lambda row: -row[1].total())
+
+
+class Summary:
+    """Give it each line, then call `finish`."""
+
+    def __init__(self, prices: PriceList) -> None:
+        self.reader = Reader()
+        self.first: datetime | None = None
+        self.last: datetime | None = None
+        self.total = Totals()
+        self.groups: dict[str, defaultdict[str, Totals]] = {name: defaultdict(Totals) for name in GROUPINGS}
+        self.rules = Tally(OTHERS)
+        # What happened at the hooks other than the model calls', by hook.
+        self.steps = Tally(OTHERS)
+        # By failure class, and by event.
+        self.failures = Tally(OTHERS)
+        self.paths = Tally((OTHERS, OTHERS, OTHERS))
+        # Runs and sessions whose model calls are in no line.
+        self.unrecorded = 0
+        self._prices = prices
+        self._joiner = CallJoiner(self._add_call)
+
+    def add(self, line: Line) -> None:
+        self.first = min(self.first or line.time, line.time)
+        self.last = max(self.last or line.time, line.time)
+        if line.failure:
+            self.failures.count(line.failure, line.event)
+        if is_call_line(line):
+            self._joiner.add(line)
+            return
+        findings = findings_of(line)
+        self._count_rules(findings)
+        if line.method not in methods.MODEL_HOOKS:
+            for effect in {effect for _, effect in findings}:
+                self.steps.count(line.method.rpartition("/")[2], effect)
+        self.unrecorded += line.event == "unguarded_session_bypass" or (
+            line.event == "method_not_evaluated" and line.method == methods.MODEL_CALL_REQUEST
+        )
+
+    def finish(self) -> None:
+        self._joiner.finish()
+
+    def ranked(self, grouping: str) -> list[tuple[str, Totals]]:
+        return sorted(self.groups[grouping].items(), key=lambda row: (-row[1].calls, row[0]))
+
+    def flows(self) -> dict[Path, int]:
+        return {
+            Path(*way, outcome): calls
+            for way, outcomes in self.paths.ranked()
+            for outcome, calls in outcomes.items()
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        def effects(tally: Tally[str]) -> list[dict[str, Any]]:
+            return [{"name": name} | {key: row[key] for key in EFFECTS} for name, row in tally.ranked()]
+
+        return {
+            "version": 1,
+            "first": self.first and self.first.isoformat(),
+            "last": self.last and self.last.isoformat(),
+            "lines": self.reader.lines,
+            "bad_lines": self.reader.bad_lines,
+            "unrecorded_sessions": self.unrecorded,
+            "total": self.total.to_json(),
+            **{
+                f"by_{grouping}": [{"name": name} | row.to_json() for name, row in self.ranked(grouping)]
+                for grouping in GROUPINGS
+            },
+            "rules": effects(self.rules),
+            "other_steps": effects(self.steps),
+            "failures": [{"name": name, "events": dict(row)} for name, row in self.failures.ranked()],
+            "flows": [path._asdict() | {"calls": calls} for path, calls in self.flows().items()],
+        }
+
+    def _count_rules(self, findings: Iterable[Finding]) -> None:
+        for rule, effect in sorted(findings):
+            self.rules.count(rule or UNKNOWN, effect)
+
+    def _add_call(self, call: Call) -> None:
+        amounts = self._amounts(call)
+        self.total.add(amounts.items())
+        where = call.sent or call.asked
+        user = f"{call.tenant}/{call.user or UNKNOWN}" if call.tenant else call.user
+        names = [name or UNKNOWN for name in (call.agent, user, where.place, where.model, call.purpose)]
+        for rows, name in zip(self.groups.values(), names, strict=True):
+            rows[name if name in rows or len(rows) < MAX_NAMES else OTHERS].add(amounts.items())
+        self._count_rules(call.findings)
+        outcome = next((name for name in (WOULD_BLOCK, "rerouted", "sent") if name in amounts), "not_sent")
+        self.paths.count((names[0], names[4], names[2]), outcome if call.sent else "not_sent")
+
+    def _amounts(self, call: Call) -> dict[str, Any]:
+        effects, usage = call.effects, call.usage or {}
+        cost = self._cost(call)
+        amounts = {
+            "calls": 1,
+            "sent": call.sent is not None,
+            "hidden": call.purpose in HIDDEN_PURPOSES,
+            "rerouted": call.rerouted,
+            **{name: name in effects for name in (BLOCKED, CHANGED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK)},
+            "errors": bool(call.error_type),
+            "input_tokens": usage.get("input_tokens"),
+            "output_tokens": usage.get("output_tokens"),
+            "without_usage": not usage and not call.is_free,
+            "unpriced": cost is None,
+            "cost": cost,
+        }
+        return {name: amount for name, amount in amounts.items() if amount}
+
+    def _cost(self, call: Call) -> Decimal | None:
+        if call.usage is None or call.sent is None or call.operation in FREE_OPERATIONS:
+            return Decimal(0) if call.is_free else None
+        model, provider = call.sent.model, call.sent.provider
+        # The bill is for the model that answered, unless the policy prices the one that was sent.
+        for name in (model,) if self._prices.own_rates(model) else (call.answering_model, model):
+            if (cost := self._prices.cost(call.usage, name, provider, call.time)) is not None:
+                return cost
+        return None
