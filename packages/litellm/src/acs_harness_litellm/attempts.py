@@ -6,6 +6,7 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from http import HTTPStatus
 from typing import Any
 
 from litellm.exceptions import MidStreamFallbackError
@@ -14,7 +15,7 @@ from acs_harness.adapter import Flow, ModelAnswer, ModelRequest, SeamCall, SeamG
 from acs_harness_litellm import hooks
 from acs_harness_litellm.arguments import ArgumentsRequest
 from acs_harness_litellm.brackets import Bracket
-from acs_harness_litellm.destination import destination_of
+from acs_harness_litellm.destination import TEXT_SHAPES, destination_of
 from acs_harness_litellm.diverting import Arguments
 from acs_harness_litellm.entries import current_purpose
 from acs_harness_litellm.errors import LiteLLMDenied
@@ -34,8 +35,6 @@ class _Items(list[Any]):
 
 class _Call(SeamCall[Any]):
     denied = LiteLLMDenied
-    # Whether LiteLLM may read a stream to its end before the answer has a verdict.
-    judged_at_seam = True
 
     def __init__(self, arguments: Arguments) -> None:
         self.arguments = arguments
@@ -55,11 +54,12 @@ class ModelAttempt(_Call):
         prompt_is_final: bool,
     ) -> None:
         super().__init__(arguments)
+        if self.purpose == "main" and shape not in TEXT_SHAPES:
+            self.purpose = "helper"
         self._shape, self._send = shape, send
         self._destination = destination = destination_of(arguments)
         self.provider, self.server = destination.provider_name, destination.server
         self.reaches_wire = destination.reaches_wire(shape)
-        self.judged_at_seam = not (self.reaches_wire and wire_is_on())
         self._prompt_is_seen = prompt_is_final or (wire_is_on() and not destination.in_process)
         self._reading: Reading | None = None
 
@@ -111,6 +111,7 @@ class Gate(Bracket):
         self._call = call
         self._gate = SeamGate(call)
         self._edited: Any = None
+        self._on_wire = call.reaches_wire and wire_is_on()
         self._stream: Any = None
         self._items = _Items()
         self._passing = False
@@ -130,7 +131,7 @@ class Gate(Bracket):
     def streaming(self, stream: Any) -> None:
         self._stream = stream
         logging = self._call.arguments.get("litellm_logging_obj")
-        if logging is not None and self._call.judged_at_seam and not self._gate.passes_through:
+        if logging is not None and not self._on_wire and not self._gate.passes_through:
             # The stream would cache its text before the verdict, and a cache hit is not judged.
             logging.llm_caching_handler = None
 
@@ -153,7 +154,9 @@ class Gate(Bracket):
             forget_text(self._stream, [])
             if isinstance(error, MidStreamFallbackError):
                 error.generated_content, error.is_pre_first_chunk = "", True
-        return self._gate.failed(error)
+        # Before LiteLLM maps its errors, a timeout may have only this status to show for it.
+        timed_out = getattr(error, "status_code", None) == HTTPStatus.REQUEST_TIMEOUT
+        return self._gate.failed(TimeoutError() if timed_out else error)
 
 
 async def off_the_loop(function: Callable[[], Any]) -> Any:

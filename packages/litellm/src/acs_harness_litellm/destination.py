@@ -8,8 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import litellm
+from litellm.constants import openai_compatible_providers
 from litellm.exceptions import BadRequestError
-from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
+from litellm.litellm_core_utils.get_llm_provider_logic import (
+    declared_authenticating_provider,
+    get_llm_provider,
+)
 
 from acs_harness.adapter import Server, server_of
 
@@ -17,7 +21,7 @@ from acs_harness.adapter import Server, server_of
 _OPENAI = frozenset({"openai", "azure"})
 _ON_THE_WIRE = _OPENAI | {"anthropic", "azure_ai", "gemini", "litellm_proxy", "mistral", "openrouter"}
 _ON_THE_WIRE |= {"ollama", "ollama_chat", "text-completion-openai", "hosted_vllm", "openai_like"}
-_TEXT_SHAPES = frozenset({"chat", "responses", "messages", "generate_content"})
+TEXT_SHAPES = frozenset({"chat", "responses", "messages", "generate_content"})
 _MEDIA_SHAPES = frozenset({"embeddings", "image_generation", "speech", "transcription", "moderation"})
 _IN_PROCESS = frozenset({"vllm", "petals"})
 _MOCKS = ("mock_response", "mock_tool_calls", "mock_timeout")
@@ -49,12 +53,12 @@ class Destination:
             return False
         if shape == "embeddings" and self.provider in _ON_THE_WIRE - {"azure_ai"}:
             return True
-        if shape not in _TEXT_SHAPES:
+        if shape not in TEXT_SHAPES:
             return shape in _MEDIA_SHAPES and self.provider in _OPENAI
         if self.provider in ("vertex_ai", "vertex_ai_beta"):
             # Its other models may go by gRPC.
             return (self.model or "").startswith(("gemini", "claude"))
-        return self.provider in _ON_THE_WIRE or self.provider in litellm.openai_compatible_providers
+        return self.provider in _ON_THE_WIRE or self.provider in openai_compatible_providers
 
 
 def destination_of(arguments: Mapping[str, Any]) -> Destination:
@@ -65,6 +69,9 @@ def destination_of(arguments: Mapping[str, Any]) -> Destination:
     model = litellm.model_alias_map.get(model, model)
     if arguments.get("deployment_id") or arguments.get("azure") is True:
         model, provider = arguments.get("deployment_id") or model, "azure"
+    if declared := declared_authenticating_provider(model, provider):
+        # Looking these up would start a login.
+        return Destination(model.removeprefix(f"{declared}/"), declared, None, in_process=False)
     custom = {entry["provider"] for entry in litellm.custom_provider_map}
     try:
         model, provider, _, address = get_llm_provider(model, provider, address)

@@ -49,6 +49,16 @@ def current_purpose() -> str | None:
     return "main" if run is not None and run.framework == _FRAMEWORK else None
 
 
+@contextmanager
+def translating() -> Iterator[None]:
+    """A call to LiteLLM in this block is the same call in another API's shape, even if it carries no id."""
+    token = _on_the_side.set(_on_the_side.get() or None)
+    try:
+        yield
+    finally:
+        _on_the_side.reset(token)
+
+
 class Entry(Bracket):
     """Opens a Run, unless this Guard already has an agent's, or a call of LiteLLM's, around it."""
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
@@ -14,7 +15,7 @@ from acs_harness_litellm import hooks
 from acs_harness_litellm.attempts import Gate, ModelAttempt, Unjudgeable, off_the_loop, wire_is_on
 from acs_harness_litellm.brackets import within
 from acs_harness_litellm.diverting import Arguments, Handler, Original, divert
-from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments
+from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments, translating
 
 NO_BATCHES = "a batch job cannot be judged call by call: send its requests one by one"
 NO_REALTIME = "a realtime session cannot be judged call by call: use a request-and-answer API"
@@ -92,7 +93,7 @@ def _wrap_litellm() -> None:
             guard_function(hook, attempt)
     for hook in (hooks.ROUTER_ASYNC, hooks.ROUTER_SYNC):
         divert(hook.check(), _if_installed(_enter_router))
-    hooks.ROLLOUT.wrap(_keeping_to_python)
+    divert(hooks.ROLLOUT.check(), _if_installed(_keep_to_python))
 
 
 def _if_installed(handler: Handler) -> Handler:
@@ -110,10 +111,10 @@ def _enter(
     original: Original, args: tuple[Any, ...], kwargs: Arguments, request: Mapping[str, Any] | None = None
 ) -> Any:
     call, installed = partial(original.call, *args, **kwargs), _installed
-    entry = installed and Entry(installed, original.by_name(args, kwargs) if request is None else request)
-    if entry is None or entry.changes_nothing:
+    if installed is None:
         return call()
-    return _drive(within(entry, call), original.is_async)
+    entry = Entry(installed, original.by_name(args, kwargs) if request is None else request)
+    return call() if entry.changes_nothing else _drive(within(entry, call), original.is_async)
 
 
 def _enter_router(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
@@ -128,7 +129,8 @@ def _attempt(shape: str, original: Original, args: tuple[Any, ...], kwargs: Argu
     flagged = bool(arguments.get(_ASYNC_FLAGS.get(shape, "")))
 
     def call(edited: Arguments | None) -> Any:
-        return original.call(*args, **kwargs) if edited is None else original.call(**edited)
+        with nullcontext() if shape == "chat" else translating():
+            return original.call(*args, **kwargs) if edited is None else original.call(**edited)
 
     async def call_async(edited: Arguments | None) -> Any:
         if flagged:
@@ -151,12 +153,8 @@ def _delegates(shape: str, arguments: Arguments) -> bool:
     )
 
 
-def _keeping_to_python(rollout: Callable[..., Any]) -> Callable[..., Any]:
-    python_only = hooks.PYTHON_ONLY.check()
-
-    def wrapper(context: Any, *args: Any, **kwargs: Any) -> Any:
-        if _installed is not None and context.route.value in hooks.ROUTES_KEPT_IN_PYTHON:
-            return python_only
-        return rollout(context, *args, **kwargs)
-
-    return wrapper
+def _keep_to_python(rollout: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    """Answers LiteLLM's question of which implementation sends a call. Rust's passes neither gate."""
+    if rollout.by_name(args, kwargs)["context"].route.value in hooks.ROUTES_KEPT_IN_PYTHON:
+        return hooks.PYTHON_ONLY.check()
+    return rollout.call(*args, **kwargs)
