@@ -9,6 +9,7 @@ from acs_harness.emitter.emitter import Message
 from acs_harness.errors import ConfigError
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.decisions import ALLOW, DENY, MODIFY, Decision
+from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
 from acs_harness.protocol.replies import unbound
@@ -96,7 +97,7 @@ def _try_steps(visit: Visit, terms: Terms) -> Iterator[Finding]:
             return
     if methods.MODEL_CALL_REQUEST not in terms.evaluated:
         return
-    content = {"content": {"input_messages": []}} if visit.emitter.sends_content else {}
+    content: Json = {"content": {"input_messages": []}} if visit.emitter.sends_content else {}
     request = Message(methods.MODEL_CALL_REQUEST, _TRIAL_CALL | content)
     decisions = [visit.send(request)]
     if decisions[0].kind in (ALLOW, MODIFY) and methods.MODEL_CALL_RESULT in terms.evaluated:

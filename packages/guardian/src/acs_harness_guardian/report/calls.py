@@ -14,6 +14,8 @@ BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"
 WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK = "would_block", "would_change", "would_ask"
 EFFECTS = (BLOCKED, CHANGED, ASKED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK)
 HIDDEN_PURPOSES = ("compaction", "tool", "helper")
+# The harness stopped something itself. For a call, the line has the id of the request that was let go.
+OWN_REFUSAL = "harness_refusal"
 FREE_OPERATIONS = ("count_tokens", "store_conversation")
 
 MAX_OPEN_CALLS = 50_000
@@ -50,6 +52,8 @@ def _effect_of(line: Line) -> str | None:
 
 def is_call_line(line: Line) -> bool:
     """False for the lines at the model hooks that come before a call's final verdict, or stand for none."""
+    if line.event == OWN_REFUSAL:
+        return bool(line.request_id)
     if line.method not in methods.MODEL_HOOKS or line.event == "method_not_evaluated":
         return False
     if line.method == methods.MODEL_CALL_RESULT or line.blocked:
@@ -110,6 +114,8 @@ class Call:
 
     def add(self, line: Line) -> None:
         self.take_verdicts(findings_of(line), line.changes)
+        if line.event == OWN_REFUSAL:
+            return
         if line.method == methods.MODEL_CALL_REQUEST:
             self.has_request = True
             return
@@ -139,9 +145,9 @@ class CallJoiner:
         self._order = count()
 
     def add(self, line: Line) -> None:
-        is_request = line.method == methods.MODEL_CALL_REQUEST
+        has_own_id = line.method == methods.MODEL_CALL_REQUEST or line.event == OWN_REFUSAL
         order = next(self._order)
-        key = (line.request_id if is_request else line.request_id_ref) or f"#{order}"
+        key = (line.request_id if has_own_id else line.request_id_ref) or f"#{order}"
         call = self._open.pop(key, None) or self._finished.pop(key, None) or Call(line, order)
         call.add(line)
         if line.supersedes:

@@ -9,6 +9,11 @@ from acs_harness_guardian.report.picture import OUTCOMES, draw_flows
 from acs_harness_guardian.report.summary import Summary
 from acs_harness_guardian.report.tables import Table, headline, notes, period, tables
 
+_NOTHING_BUT_STYLE = "default-src 'none'; style-src 'unsafe-inline'"
+_KEY = (
+    'A hidden call is one that a summarizer, a helper or a tool made. "Would" counts what watch mode and '
+    "watched rules let through. A figure with + leaves out calls for which it is unknown."
+)
 _CLASSES = {"Blocked": "bad", "Would block": "warn", "Went on unjudged": "bad"}
 
 
@@ -16,7 +21,7 @@ def render_page(summary: Summary, top: int) -> str:
     figures = "".join(f"<li><b>{escape(figure)}</b> {what}</li>" for figure, what in headline(summary))
     parts = [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">",
+        f'<meta http-equiv="Content-Security-Policy" content="{_NOTHING_BUT_STYLE}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         "<title>Model calls: acs-harness report</title>",
         f"<style>{files(__package__).joinpath('page.css').read_text('utf-8')}</style></head><body><main>",
@@ -24,8 +29,7 @@ def render_page(summary: Summary, top: int) -> str:
         *(f'<p class="note">{escape(note)}</p>' for note in notes(summary)),
         _picture(summary),
         *(_table(table) for table in tables(summary, top)),
-        '<p class="quiet">A hidden call is one that a summarizer, a helper or a tool made. "Would" counts what '
-        "watch mode and watched rules let through. A figure with + leaves out calls for which it is unknown.</p>",
+        f'<p class="quiet">{_KEY}</p>',
         "</main></body></html>\n",
     ]
     return "\n".join(parts)

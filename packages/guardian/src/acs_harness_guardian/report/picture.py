@@ -11,15 +11,15 @@ from acs_harness_guardian.display import counted, printable
 from acs_harness_guardian.report.summary import OTHERS, Path
 
 OUTCOMES = {
-    "sent": "sent as asked",
+    "sent": "sent",
     "rerouted": "rerouted",
     "would_block": "sent, but would be blocked",
     "not_sent": "never left",
 }
 _NEVER_LEFT = "(never left)"
 _TITLES = ("Agent", "Purpose", "Destination")
-_COLUMN_X = (190, 450, 730)
-_LONGEST_LABELS = (22, 20, 36)
+_COLUMN_X = (200, 450, 700)
+_LONGEST_LABELS = (20, 20, 34)
 _WIDTH, _TOP, _BANDS_HEIGHT, _BAR, _GAP, _LABEL_HEIGHT, _THINNEST = 1020, 34, 240, 10, 12, 32, 1.5
 _MOST_NODES = 8
 
@@ -138,5 +138,6 @@ def _node_shape(column: int, name: str, node: _Node) -> str:
         f"<g><title>{escape(name)}</title>"
         f'<rect x="{_COLUMN_X[column]}" y="{node.top:.1f}" width="{_BAR}" height="{node.height:.1f}"/>'
         f'<text {_anchor(column)} y="{middle - 2:.1f}">{escape(label)}</text>'
-        f'<text class="count" {_anchor(column)} y="{middle + 13:.1f}">{counted(node.calls, "call")}</text></g>'
+        f'<text class="count" {_anchor(column)} y="{middle + 13:.1f}">{counted(node.calls, "call")}</text>'
+        "</g>"
     )

@@ -17,6 +17,7 @@ from acs_harness_guardian.report.calls import (
     EFFECTS,
     FREE_OPERATIONS,
     HIDDEN_PURPOSES,
+    OWN_REFUSAL,
     WOULD_ASK,
     WOULD_BLOCK,
     WOULD_CHANGE,
@@ -104,7 +105,7 @@ class Summary:
         self.total = Totals()
         self.groups: dict[str, defaultdict[str, Totals]] = {name: defaultdict(Totals) for name in GROUPINGS}
         self.rules = Tally(OTHERS)
-        # What happened at the hooks other than the model calls', by hook.
+        # What happened to steps that are no model call, by hook.
         self.steps = Tally(OTHERS)
         # By failure class, and by event.
         self.failures = Tally(OTHERS)
@@ -124,7 +125,7 @@ class Summary:
             return
         findings = findings_of(line)
         self._count_rules(findings)
-        if line.method not in methods.MODEL_HOOKS:
+        if line.method not in methods.MODEL_HOOKS or line.event == OWN_REFUSAL:
             for effect in {effect for _, effect in findings}:
                 self.steps.count(line.method.rpartition("/")[2], effect)
         self.unrecorded += line.event == "unguarded_session_bypass" or (

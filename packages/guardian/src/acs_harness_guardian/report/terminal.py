@@ -11,10 +11,12 @@ from acs_harness_guardian.report.summary import Summary
 from acs_harness_guardian.report.tables import Table, headline, notes, period, tables
 
 _STYLES = {"Blocked": "red", "Would block": "yellow", "Went on unjudged": "red"}
-_WIDEST = 110
+_NARROWEST, _WIDEST = 80, 110
 
 
 def print_report(console: Console, summary: Summary, top: int) -> None:
+    # Any narrower, and the names would be squeezed out of the tables.
+    console.width = max(console.width, _NARROWEST)
     *figures, (cost, _) = headline(summary)
     console.print(Text(", ".join(f"{figure} {what}" for figure, what in figures) + ".", "bold"))
     console.print(Text.assemble((f"Cost: {cost}. ", "bold"), f"From {period(summary)}."))

@@ -1,0 +1,77 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+from acs_harness_guardian.commands import demo
+from acs_harness_guardian.demo import servers
+
+
+def rows(output):
+    found = [re.split(r"\s{2,}", line.strip()) for line in output.splitlines()]
+    return [row for row in found if len(row) == 5 and row[0] != "Purpose"]
+
+
+def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, tmp_path):
+    """Every setting points at a server of this test, or at the folder, and none may be used."""
+    settings = {
+        **guardian.env,
+        **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_PROXY", "LANGSMITH_ENDPOINT"), provider.url),
+        **dict.fromkeys(("HTTP_PROXY", "all_proxy", "OTEL_EXPORTER_OTLP_ENDPOINT"), provider.url),
+        **dict.fromkeys(("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"), "true"),
+        **dict.fromkeys(("ACS_AUDIT_FILE", "ACS_HARNESS_STATE", "SSL_CERT_FILE"), "mine"),
+        "ACS_HARNESS_MODE": "watch",
+        "PYTHONIOENCODING": "ascii",
+        "COLUMNS": "200",
+    }
+    command = [sys.executable, "-m", "acs_harness", "demo"]
+    done = subprocess.run(command, env=os.environ | settings, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (guardian.steps, provider.requests, list(tmp_path.iterdir())) == ([], [], [])
+    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert [row[:4] for row in rows(done.stdout.replace("|", " "))] == [
+        ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
+        ["main", "outside gpt-4.1", "reroute", "inhouse llama-4"],
+        ["main", "outside gpt-4.1", "deny", "nowhere"],
+        ["compaction", "outside gpt-4.1-mini", "cap", "outside gpt-4.1-mini"],
+        ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
+        ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
+        ["main", "outside gpt-4.1", "deny", "nowhere"],
+        ["main", "outside gpt-5", "deny answer", "outside gpt-4.1-nano"],
+    ]
+
+
+def test_the_table_is_what_the_servers_received(command, monkeypatch, tmp_path):
+    received = []
+    complete = servers.ModelServer.complete
+
+    def noting(server, request):
+        answer = complete(server, request)
+        received.append((server.name, request, answer))
+        return answer
+
+    monkeypatch.setattr(servers.ModelServer, "complete", noting)
+    before = dict(os.environ)
+    status, output, _ = command("demo", "--keep", tmp_path / "kept")
+    assert (status, dict(os.environ)) == (0, before)
+    assert [row[3:] for row in rows(output) if row[3] != "nowhere"] == [
+        [f"{name} {answer['model']}", str(answer["usage"]["total_tokens"])] for name, _, answer in received
+    ]
+    assert [name for name, request, _ in received if "$48,000" in str(request)] == ["inhouse"]
+    assert not [request for _, request, _ in received if "full refund" in str(request)]
+    assert 200 in (received[2][1].get("max_tokens"), received[2][1].get("max_completion_tokens"))
+
+    report = json.loads(command(*output.rpartition("Next: acs-harness ")[2].split(), "--json")[1])
+    assert (len(report["rules"]), report["total"]["unpriced"]) == (5, 0)
+    status, _, errors = command("demo", "--keep", tmp_path / "kept")
+    assert status == 2
+    assert "Name a new folder" in errors
+
+
+def test_it_says_what_to_install(command, monkeypatch):
+    monkeypatch.setattr(demo, "find_spec", lambda name: None)
+    status, _, errors = command("demo")
+    assert status == 2
+    assert "needs the LangChain adapter and langchain-openai" in errors
+    assert "pip install ./packages/core ./packages/guardian ./packages/langchain langchain-openai" in errors
