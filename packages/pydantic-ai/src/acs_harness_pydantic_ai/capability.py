@@ -10,7 +10,7 @@ from pydantic_ai import RunContext
 
 from acs_harness import Guard
 from acs_harness.adapter import guard_or_default
-from acs_harness_pydantic_ai import entries, gates, hooks, realtime, runs, tools
+from acs_harness_pydantic_ai import deferred, entries, gates, hooks, realtime, runs, sampling, tools
 
 
 @dataclass(init=False, repr=False)
@@ -40,5 +40,5 @@ class ACSCapability(runs.Guarding):
 
 @cache
 def _install() -> None:
-    for module in (gates, realtime, tools, entries, runs):
+    for module in (gates, realtime, tools, deferred, sampling, entries, runs):
         module.install()

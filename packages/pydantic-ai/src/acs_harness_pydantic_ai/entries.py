@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from pydantic_ai import CallToolsNode, PartDeltaEvent, PartStartEvent
+from pydantic_ai import CallToolsNode, DeferredToolRequests, PartDeltaEvent, PartStartEvent
 from pydantic_ai.models import CompletedStreamedResponse
 from pydantic_graph import End
 
 from acs_harness import Denied
 from acs_harness.adapter import aread_under
 from acs_harness_pydantic_ai import hooks
+from acs_harness_pydantic_ai.deferred import judge_streamed_requests
 from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.responses import judge_output, judge_supplied_response, text_of_response
 
@@ -185,11 +187,16 @@ def _streaming_text(stream_text: Method) -> Method:
 
 
 def _validating_output(validate: Method) -> Method:
-    async def wrapper(stream: Any, message: Any, **options: Any) -> Any:
+    async def wrapper(stream: Any, message: Any, *, allow_partial: bool = False) -> Any:
         guarded = guarded_context(stream._run_ctx)
-        output = await _call_under(guarded, validate, stream, message, **options)
-        return (
-            output if guarded is None else await judge_output(guarded, output, [], text_of_response(message))
-        )
+        output = await _call_under(guarded, validate, stream, message, allow_partial=allow_partial)
+        if guarded is None:
+            return output
+        if isinstance(output, DeferredToolRequests):
+            if allow_partial:
+                # Arguments that are still arriving cannot have their verdict yet.
+                return replace(output, calls=[])
+            await judge_streamed_requests(guarded, output)
+        return await judge_output(guarded, output, [], text_of_response(message))
 
     return wrapper

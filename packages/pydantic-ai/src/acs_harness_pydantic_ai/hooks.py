@@ -39,7 +39,7 @@ MODEL_NODE_STREAM = _hook("_agent_graph:ModelRequestNode.stream", "ctx")
 TOOLS_NODE_STREAM = _hook("_agent_graph:CallToolsNode.stream", "ctx")
 STREAM_EVENTS = _hook("result:AgentStream._pull_shared", "events_iterator")
 STREAM_TEXT = _hook("result:AgentStream.stream_text", "delta")
-STREAM_OUTPUT = _hook("result:AgentStream.validate_response_output", "message")
+STREAM_OUTPUT = _hook("result:AgentStream.validate_response_output", "message", "allow_partial")
 
 MAIN_REQUEST = _hook("_agent_graph:model_request", "model", "run_context")
 MAIN_STREAM = _hook("models._continuation:_ContinuationStreamedResponse._opening_segment")
@@ -117,6 +117,18 @@ HOOKS: tuple[Hook, ...] = (
     *_SENDING,
     *_FIELDS,
 )
+
+# Checked when the module is imported, since it needs an extra.
+MCP_MODULE = "pydantic_ai.mcp"
+MCP_TOOLS = _hook("mcp:MCPToolset.get_tools", "ctx")
+MCP_SEND = _hook("mcp:MCPToolset._call_tool_checked", "name", "args")
+MCP_CALL = _hook("mcp:MCPToolset.call_tool", "name", "tool_args", "ctx", "tool")
+
+
+def sampling_callback(session: Any) -> Any:
+    if not hasattr(session, "_sampling_callback"):
+        raise Library("mcp", "<3").changed("ClientSession._sampling_callback is gone")
+    return session._sampling_callback
 
 
 def check_hooks() -> None:

@@ -98,7 +98,7 @@ def _is_taken_from(output: Any, answer: str) -> bool:
         quoted = (json.dumps(output, ensure_ascii=escaped) for escaped in (False, True))
         return output == answer or any(spelling in answer for spelling in quoted)
     try:
-        value = _ANYTHING.dump_python(output, mode="json", exclude_unset=True, warnings=False)
+        value = _ANYTHING.dump_python(output, mode="json", exclude_defaults=True, warnings=False)
     except Exception:
         return False
     return all(

@@ -156,6 +156,9 @@ def _opening(open_run: Callable[..., Any]) -> Callable[..., Any]:
 async def _opened(guarded: Guarded, manager: Any) -> AsyncIterator[Any]:
     try:
         async with entered_under(guarded, manager) as agent_run:
+            # A `wrap_run` hook has answered for the run, and `run_stream` is about to hand that on.
+            if agent_run.result is not None:
+                agent_run._result_override = await judge_result(guarded, agent_run.result)
             yield agent_run
         result = agent_run.result
         if result is not None:

@@ -15,8 +15,6 @@ from pydantic_ai import (
     CallDeferred,
     CombinedToolset,
     ModelRetry,
-    ToolApproved,
-    ToolDenied,
     ToolFailed,
     ToolReturn,
     WrapperToolset,
@@ -31,23 +29,29 @@ from acs_harness.adapter import (
     for_every_subclass,
     run_async,
     to_json,
+    when_imported,
     wrap_attribute,
 )
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph, holding
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, holding
 
 Arguments = dict[str, Any]
 Method = Callable[..., Any]
 
+_PARAMETERS = ("name", "tool_args", "ctx", "tool")
+
 
 @dataclass(frozen=True, repr=False)
 class _Approval:
+    guarded: Guarded
     name: str
     # A snapshot, since a wrapper can change the arguments in place.
     arguments: Any
+    # The one that the call has reached.
+    toolset: Any = None
 
 
-# Set from a call's verdict until it reaches the toolset that runs it.
+# Set from a call's verdict until the tool has run.
 _APPROVAL: ContextVar[_Approval | None] = ContextVar("acs_harness_pydantic_ai_approval", default=None)
 
 
@@ -57,12 +61,11 @@ class _UnusableArguments(ToolFailed):
 
 def install() -> None:
     hooks.TOOL_EXECUTION.wrap(_executing)
-    hooks.TOOL_VALIDATION.wrap(_handing_over)
-    hooks.TOOL_OUTCOME.wrap(_taking_results)
     for_every_subclass(AbstractToolset, _check_arguments_in)
+    when_imported(hooks.MCP_MODULE, lambda: hooks.MCP_SEND.wrap(_asking_again_for_mcp))
 
 
-async def _judged(
+async def judged_call(
     guarded: Guarded, name: str, arguments: Arguments, execute: Callable[[Arguments], Awaitable[Any]]
 ) -> Any:
     """What the model may read. A refusal raises `ToolFailed`, which costs the tool no retry."""
@@ -98,7 +101,7 @@ def _executing(execute: Method) -> Method:
         if guarded is not None and validated.tool.tool_def.kind != "output":
             # Here a tool's error is still its own: the manager has yet to count it and word it.
             manager = copy(manager)
-            manager.toolset = _JudgedToolset(manager.toolset)
+            manager.toolset = _JudgedToolset(guarded, manager.toolset)
         return await execute(manager, validated, **options)
 
     return wrapper
@@ -106,17 +109,16 @@ def _executing(execute: Method) -> Method:
 
 @dataclass(repr=False)
 class _JudgedToolset:
+    guarded: Guarded
     toolset: AbstractToolset[Any]
 
     async def call_tool(self, name: str, arguments: Arguments, ctx: Any, tool: Any) -> Any:
         async def execute(approved: Arguments) -> Any:
             approved = _typed(approved, arguments, ctx, tool)
-            with holding(_APPROVAL, _Approval(name, _snapshot(approved))):
+            with holding(_APPROVAL, _Approval(self.guarded, name, _snapshot(approved))):
                 return await self.toolset.call_tool(name, approved, ctx, tool)
 
-        guarded = guarded_context(ctx)
-        assert guarded is not None
-        return await _judged(guarded, name, arguments, execute)
+        return await judged_call(self.guarded, name, arguments, execute)
 
 
 def _check_arguments_in(kind: type) -> None:
@@ -127,78 +129,50 @@ def _check_arguments_in(kind: type) -> None:
 
 
 def _asking_again(call: Method) -> Method:
-    """A wrapper toolset can change the arguments after their verdict. Then they get another."""
+    async def wrapper(toolset: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (approval := _APPROVAL.get()) is None:
+            return await call(toolset, *args, **kwargs)
+        given: list[Any] = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])]
+        name, arguments, ctx, tool = given[:4]
+        # Another agent may be running inside the approved tool.
+        if guarded_context(ctx) is not approval.guarded:
+            with holding(_APPROVAL, None):
+                return await call(toolset, *args, **kwargs)
+        with holding(_APPROVAL, replace(approval, toolset=toolset)):
+            return await _as_approved(
+                arguments,
+                lambda approved: call(toolset, name, _typed(approved, arguments, ctx, tool), ctx, tool),
+            )
 
-    async def wrapper(toolset: Any, name: str, tool_args: Arguments, ctx: Any, tool: Any) -> Any:
+    return wrapper
+
+
+def _asking_again_for_mcp(call: Method) -> Method:
+    async def wrapper(toolset: Any, name: str, args: Arguments, **options: Any) -> Any:
         approval = _APPROVAL.get()
-        guarded = guarded_context(ctx) if approval is not None else None
-        if approval is None or guarded is None or _snapshot(tool_args) == approval.arguments:
-            return await call(toolset, name, tool_args, ctx, tool)
-
-        async def execute(approved: Arguments) -> Any:
-            approved = _typed(approved, tool_args, ctx, tool)
-            with holding(_APPROVAL, _Approval(approval.name, _snapshot(approved))):
-                return await call(toolset, name, approved, ctx, tool)
-
-        return await _judged(guarded, approval.name, tool_args, execute)
+        # Code in a function tool may use an MCP server for its own ends.
+        if approval is None or approval.toolset is not toolset:
+            return await call(toolset, name, args, **options)
+        return await _as_approved(args, lambda approved: call(toolset, name, approved, **options))
 
     return wrapper
 
 
-def _handing_over(validate: Method) -> Method:
-    """An external tool is run by the caller, so its verdict comes before the caller is given the call."""
+async def _as_approved(arguments: Arguments, execute: Callable[[Arguments], Awaitable[Any]]) -> Any:
+    """A wrapper toolset or `process_tool_call` can change arguments after their verdict. They get another."""
+    approval = _APPROVAL.get()
+    if approval is None or _snapshot(arguments) == approval.arguments:
+        return await execute(arguments)
 
-    async def wrapper(manager: Any, call: Any, **options: Any) -> Any:
-        validated = await validate(manager, call, **options)
-        guarded = guarded_context(validated.ctx)
-        if guarded is None or not validated.args_valid:
-            return validated
-        if validated.tool.tool_def.kind != "external" and not isinstance(validated.deferral, CallDeferred):
-            return validated
-        arguments = validated.validated_args
+    results = []
 
-        async def hand_over(approved: Arguments) -> None:
-            if _differences(approved, arguments):
-                validated.validated_args = approved
-                call.args = validated.call.args = to_json(approved)
+    async def execute_approved(approved: Arguments) -> None:
+        with holding(_APPROVAL, replace(approval, arguments=_snapshot(approved))):
+            results.append(await execute(approved))
 
-        try:
-            await _judged(guarded, call.tool_name, arguments, hand_over)
-        except ToolFailed as refusal:
-            error = manager._wrap_error_as_failed(call.tool_name, validated.call, refusal)
-            return replace(
-                validated, args_valid=False, validated_args=None, validation_error=error, deferral=None
-            )
-        return validated
-
-    return wrapper
-
-
-def _taking_results(settle: Method) -> Method:
-    """The result of a deferred call comes from the caller, and is judged before the model reads it."""
-
-    async def wrapper(processor: Any, tool_call: Any, *, tool_call_result: Any) -> Any:
-        guarded = guarded_graph(processor.ctx.deps)
-        if guarded is not None and not isinstance(tool_call_result, ToolApproved | ToolDenied | None):
-            call, given = getattr(tool_call, "call", tool_call), tool_call_result
-
-            async def supply(_: Arguments) -> Any:
-                if isinstance(given, Exception):
-                    raise given
-                return given
-
-            try:
-                allowed = await _judged(guarded, call.tool_name, call.args_as_dict(), supply)
-            except (ToolFailed, ModelRetry) as failure:
-                allowed = failure
-            tool_call_result = (
-                allowed
-                if allowed is given or isinstance(allowed, Exception | ToolReturn)
-                else ToolReturn(allowed)
-            )
-        return await settle(processor, tool_call, tool_call_result=tool_call_result)
-
-    return wrapper
+    # The result is judged once, by the pair around this one, in the form in which the model will read it.
+    await judged_call(approval.guarded, approval.name, arguments, execute_approved)
+    return results[0]
 
 
 def _snapshot(arguments: Arguments) -> Any:
@@ -208,13 +182,13 @@ def _snapshot(arguments: Arguments) -> Any:
         return object()
 
 
-def _differences(approved: Arguments, given: Arguments) -> list[str]:
+def differences(approved: Arguments, given: Arguments) -> list[str]:
     return [name for name, value in approved.items() if name not in given or value is not given[name]]
 
 
 def _typed(approved: Arguments, given: Arguments, ctx: Any, tool: Any) -> Arguments:
     """The Guardian's values are JSON, and the tool expects the types that it declares."""
-    changed = _differences(approved, given)
+    changed = differences(approved, given)
     if not changed:
         return approved
     try:

@@ -1,0 +1,97 @@
+"""Tools that the caller runs: a pair of hooks when a call is handed over, and one when its result comes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai import (
+    CallDeferred,
+    DeferredToolRequests,
+    ModelRetry,
+    ToolApproved,
+    ToolDenied,
+    ToolFailed,
+    ToolReturn,
+)
+
+from acs_harness.adapter import Flow, ToolCall, run_async, to_json
+from acs_harness_pydantic_ai import hooks
+from acs_harness_pydantic_ai.errors import PydanticAIDenied
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.tools import Arguments, Method, differences, judged_call
+
+
+def install() -> None:
+    hooks.TOOL_VALIDATION.wrap(_handing_over)
+    hooks.TOOL_OUTCOME.wrap(_taking_results)
+
+
+async def judge_streamed_requests(guarded: Guarded, requests: DeferredToolRequests) -> None:
+    """`run_stream` takes them straight from the answer and asks no model again, so a refusal ends it."""
+    for call in requests.calls:
+        arguments = call.args_as_dict()
+        step = ToolCall(guarded.run, call.tool_name, arguments)
+        approved = await run_async(_hand_over(step))
+        if step.refusal is not None:
+            guarded.run.refusals.final = step.refusal
+            raise step.refusal.as_type(PydanticAIDenied)
+        if approved is not None and differences(approved, arguments):
+            call.args = approved
+
+
+def _hand_over(step: ToolCall) -> Flow[Arguments | None]:
+    approved = yield from step.request()
+    yield from step.result([None])
+    return approved
+
+
+def _handing_over(validate: Method) -> Method:
+    async def wrapper(manager: Any, call: Any, **options: Any) -> Any:
+        validated = await validate(manager, call, **options)
+        guarded = guarded_context(validated.ctx)
+        if guarded is None or not validated.args_valid:
+            return validated
+        if validated.tool.tool_def.kind != "external" and not isinstance(validated.deferral, CallDeferred):
+            return validated
+        arguments = validated.validated_args
+
+        async def hand_over(approved: Arguments) -> None:
+            if differences(approved, arguments):
+                validated.validated_args = approved
+                call.args = validated.call.args = to_json(approved)
+
+        try:
+            await judged_call(guarded, call.tool_name, arguments, hand_over)
+        except ToolFailed as refusal:
+            error = manager._wrap_error_as_failed(call.tool_name, validated.call, refusal)
+            return replace(
+                validated, args_valid=False, validated_args=None, validation_error=error, deferral=None
+            )
+        return validated
+
+    return wrapper
+
+
+def _taking_results(settle: Method) -> Method:
+    async def wrapper(processor: Any, tool_call: Any, *, tool_call_result: Any) -> Any:
+        guarded = guarded_graph(processor.ctx.deps)
+        if guarded is not None and not isinstance(tool_call_result, ToolApproved | ToolDenied | None):
+            call = getattr(tool_call, "call", tool_call)
+            tool_call_result = await _judge_result(guarded, call, tool_call_result)
+        return await settle(processor, tool_call, tool_call_result=tool_call_result)
+
+    return wrapper
+
+
+async def _judge_result(guarded: Guarded, call: Any, given: Any) -> Any:
+    async def supply(_: Arguments) -> Any:
+        if isinstance(given, Exception):
+            raise given
+        return given
+
+    try:
+        allowed = await judged_call(guarded, call.tool_name, call.args_as_dict(), supply)
+    except (ToolFailed, ModelRetry) as failure:
+        return failure
+    return allowed if allowed is given or isinstance(allowed, ToolReturn) else ToolReturn(allowed)
