@@ -13,7 +13,15 @@ from agents import Model, ModelResponse
 from agents.retry import ModelRetryAdvice, ModelRetryNormalizedError
 
 from acs_harness import Denied
-from acs_harness.adapter import ModelAnswer, SeamCall, astream_model, call_model, current_run, run_async
+from acs_harness.adapter import (
+    ModelAnswer,
+    SeamCall,
+    astream_model,
+    call_model,
+    current_run,
+    for_every_subclass,
+    run_async,
+)
 from acs_harness_openai_agents import hooks
 from acs_harness_openai_agents.destinations import destination_of
 from acs_harness_openai_agents.errors import OpenAIAgentsDenied
@@ -136,17 +144,8 @@ def _gate_class(kind: type) -> None:
             wrapper = functools.wraps(method)(gated(method))
             _ORIGINALS[wrapper] = method
             setattr(kind, name, wrapper)
-    subclass: type
-    for subclass in kind.__subclasses__():
-        _gate_class(subclass)
-
-
-def _gate_new_class(kind: Any, /, **kwargs: Any) -> None:
-    super(Model, kind).__init_subclass__(**kwargs)
-    _gate_class(kind)
 
 
 def install() -> None:
     hooks.MAIN_MODEL.wrap(_marking_the_main_model)
-    Model.__init_subclass__ = classmethod(_gate_new_class)  # type: ignore[assignment, method-assign]
-    _gate_class(Model)
+    for_every_subclass(Model, _gate_class)
