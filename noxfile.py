@@ -115,10 +115,62 @@ def ctrlrun(session: nox.Session) -> None:
     run_external(session, "langchain")
 
 
+@nox.session(default=False)
+def install(session: nox.Session) -> None:
+    """Install each package with pip and uv, from wheels, git and a clone, and run its README's program."""
+    session.install(*PINS, "pip", "uv", *editable(), *requirements())
+    session.run("pytest", "-q", "--timeout=1800", "checks/install", *session.posargs)
+
+
+@nox.session(default=False)
+def real_model(session: nox.Session) -> None:
+    """Run each adapter against a small model on llama.cpp, with `acs-harness serve` as the Guardian."""
+    server = shutil.which("llama-server") or install_llama_server(session)
+    install_everything(session, "-r", "checks/real_model/requirements.txt")
+    weights = session.cache_dir / "model.gguf"
+    if not weights.exists():
+        session.run("python", "checks/real_model/weights.py", str(weights))
+    options = [f"--llama-server={server}", f"--weights={weights}"]
+    session.run("pytest", "-q", "checks/real_model", *options, *session.posargs)
+
+
+def install_llama_server(session: nox.Session) -> str:
+    prefix = session.cache_dir.resolve() / "llama.cpp"
+    program = prefix / ("Library/bin/llama-server.exe" if os.name == "nt" else "bin/llama-server")
+    if not program.exists():
+        conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None) or session.error(
+            "This needs llama.cpp's llama-server on the PATH, or micromamba, mamba or conda to install it."
+        )
+        create = ["create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        session.run(conda, *create, "llama.cpp=*=cpu*", external=True)
+    return str(program)
+
+
+@nox.session(default=False)
+def mutations(session: nox.Session) -> None:
+    """Plant one-line faults in a copy of the source, and see the tests catch each. `-- NAME` picks one."""
+    session.install(*PINS, *editable(), *requirements("tests/requirements.txt"))
+    session.run("python", "-m", "checks.mutations", *session.posargs)
+
+
+@nox.session(default=False)
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the codecs, the reply parser and the redaction code. `-- --help` lists the options."""
+    session.install(*PINS, *editable(), *requirements("checks/fuzz/requirements.txt"))
+    session.run("python", "-m", "checks.fuzz", *session.posargs)
+
+
 def run_external(session: nox.Session, adapter: str) -> None:
     folder = f"conformance/external/{session.name}"
     session.install(*PINS, *editable(adapter), *requirements(f"{folder}/requirements.txt"))
     session.run("pytest", "-q", folder)
+
+
+@nox.session(default=False)
+def benchmarks(session: nox.Session) -> None:
+    """Measure speed and memory against their baselines. `-- NAME...` runs only some."""
+    session.install(*PINS, *editable("agent-framework"), "-r", "benchmarks/requirements.txt")
+    session.run("python", "-m", "benchmarks", *session.posargs)
 
 
 Job = tuple[str, Sequence[Sequence[str]]]

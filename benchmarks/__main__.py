@@ -1,0 +1,37 @@
+"""python -m benchmarks [NAME...]"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import psutil
+
+from benchmarks.measure import print_figures
+
+NAMES = ["call", "step", "agent_run", "first_token", "other_traffic", "serve", "scaling", "memory"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure speed and memory.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)} (default: all)")
+    names = parser.parse_args().names or NAMES
+    if unknown := [name for name in names if name not in NAMES]:
+        parser.error(f"there is no benchmark {unknown[0]}. Choose from {', '.join(NAMES)}")
+    # The user's own Guardian, audit file or proxy must not take part.
+    for variable in list(os.environ):
+        if variable.upper().startswith(("ACS_", "OPENAI_", "OTEL_")) or variable.upper().endswith("_PROXY"):
+            del os.environ[variable]
+    print(f"Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} processors")
+    for name in names:
+        print(f"\n{name} (load average {psutil.getloadavg()[0]:.1f})", flush=True)
+        # A new process for each, so that one's imports and garbage are not another's cost.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            process.submit(print_figures, name).result()
+
+
+if __name__ == "__main__":
+    main()

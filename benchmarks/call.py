@@ -1,0 +1,82 @@
+"""Time added to a model call by a remote Guardian, over two bare httpx posts of the same envelopes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+
+import httpx
+import openai
+
+from acs_harness import Guard
+from benchmarks import servers
+from benchmarks.envelopes import CallEnvelopes, check_allowed
+from benchmarks.measure import Figure, Rounds, Target, atimed, timed
+from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
+
+ROUNDS, CALLS = 100, 10
+
+
+def figures() -> Iterator[Figure]:
+    with servers.guardian(NO_RULES) as guardian, servers.app("provider") as provider:
+        guard, envelopes = servers.remote_guard(guardian), CallEnvelopes(guardian)
+        for label, measure in (("sync", _sync_rounds), ("async", _async_rounds)):
+            rounds = measure(guard, envelopes, f"{guardian}/acs", f"{provider}/v1")
+            yield rounds.figure(label, Target(1.1), lambda guarded, bare, posts: (guarded - bare, posts))
+
+
+def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
+    with openai.OpenAI(base_url=base_url, api_key="unused") as sdk, httpx.Client(headers=JSON_TYPE) as client:
+        call = partial(sdk.chat.completions.create, **chat_request(1))
+
+        def guarded() -> list[float]:
+            with guard.scope():
+                # The first call also opens the session and the turn.
+                call()
+                return timed(call, CALLS)
+
+        def posts() -> list[float]:
+            pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
+            times = timed(lambda: replies.extend(client.post(url, content=b) for b in pairs.pop()), CALLS)
+            for reply in replies:
+                check_allowed(reply.content)
+            return times
+
+        return Rounds(ROUNDS, guarded=guarded, bare=partial(timed, call, CALLS), posts=posts)
+
+
+def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
+    sdk, client = (
+        openai.AsyncOpenAI(base_url=base_url, api_key="unused"),
+        httpx.AsyncClient(headers=JSON_TYPE),
+    )
+    call = partial(sdk.chat.completions.create, **chat_request(1))
+
+    async def guarded() -> list[float]:
+        async with guard.scope():
+            await call()
+            return await atimed(call, CALLS)
+
+    async def posts() -> list[float]:
+        pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
+
+        async def post_both() -> None:
+            for body in pairs.pop():
+                replies.append(await client.post(url, content=body))
+
+        times = await atimed(post_both, CALLS)
+        for reply in replies:
+            check_allowed(reply.content)
+        return times
+
+    with asyncio.Runner() as loop:
+        rounds = Rounds(
+            ROUNDS,
+            guarded=lambda: loop.run(guarded()),
+            bare=lambda: loop.run(atimed(call, CALLS)),
+            posts=lambda: loop.run(posts()),
+        )
+        loop.run(sdk.close())
+        loop.run(client.aclose())
+    return rounds

@@ -1,0 +1,65 @@
+"""Starts each server in a process of its own, on loopback."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from acs_harness import Guard
+
+SECRET = secrets.token_hex(32)
+KEY_ID = "benchmark"
+# As `acs-harness serve` sets them.
+_UVICORN_OPTIONS = "--ws none --no-access-log --no-proxy-headers --no-server-header --timeout-keep-alive 75"
+
+
+def guardian(policy: Path) -> AbstractContextManager[str]:
+    return _server("acs_harness", "serve", "--policy", str(policy))
+
+
+def app(name: str) -> AbstractContextManager[str]:
+    return _server("uvicorn", f"benchmarks.apps:{name}", *_UVICORN_OPTIONS.split())
+
+
+def remote_guard(origin: str, **settings) -> Guard:
+    return Guard(url=f"{origin}/acs", secret=SECRET, key_id=KEY_ID, send_content=True, **settings)
+
+
+@contextmanager
+def _server(*command: str) -> Iterator[str]:
+    """Gives the server's origin."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            [sys.executable, "-m", *command, "--port", str(port)],
+            cwd=Path(__file__).parent.parent,
+            env={**os.environ, "ACS_HMAC_SECRET": SECRET, "ACS_HMAC_KEY_ID": KEY_ID},
+            stdout=log,
+            stderr=log,
+        ) as process,
+    ):
+        try:
+            deadline = time.monotonic() + 120
+            while not _listens(port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    raise RuntimeError(f"{' '.join(command)} did not start:\n{log.read()}")
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
