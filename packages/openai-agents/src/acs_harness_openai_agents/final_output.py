@@ -13,7 +13,6 @@ from agents import ModelBehaviorError, RunErrorHandlerResult, ToolCallOutputItem
 from acs_harness import Denied
 from acs_harness.adapter import NEUTRAL_SENTENCE, Run, judge_final_response, run_async
 from acs_harness_openai_agents import hooks
-from acs_harness_openai_agents.errors import OpenAIAgentsDenied
 from acs_harness_openai_agents.invocation import current_invocation
 
 
@@ -51,12 +50,7 @@ async def _judged(run: Run, agent: Any, output: Any) -> tuple[Any, str | None]:
     try:
         return schema.validate_json(text), text
     except ModelBehaviorError:
-        run.refusals.final = OpenAIAgentsDenied(
-            method="steps/agentResponse",
-            reasoning="The redacted response no longer fits the agent's output_type.",
-            reason_codes=["modify_unsupported"],
-        )
-    raise run.refusals.final
+        run.refuse_response("the redacted response no longer fits the agent's output_type")
 
 
 def _rewrite_tool_outputs(items: list[Any], agent: Any, output: Any, released: str | None) -> None:

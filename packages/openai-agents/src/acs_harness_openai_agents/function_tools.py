@@ -10,8 +10,7 @@ from typing import Any
 
 from agents import AgentsException, ItemHelpers
 
-from acs_harness import Denied
-from acs_harness.adapter import NEUTRAL_SENTENCE, Media, Run, call_tool, run_async, to_json
+from acs_harness.adapter import NEUTRAL_SENTENCE, Media, Run, call_tool, is_timeout, run_async, to_json
 from acs_harness_openai_agents import hooks
 from acs_harness_openai_agents.invocation import current_invocation
 from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, status_if_unfit
@@ -133,17 +132,6 @@ def _is_json(value: Any, depth: int) -> bool:
     return value is None or type(value) in (str, int, float, bool)
 
 
-def _status_of_error(error: BaseException | None) -> str:
-    # By name, since each HTTP client has timeout classes of its own. MCP errors wrap theirs.
-    seen: set[int] = set()
-    while error is not None and id(error) not in seen and not isinstance(error, Denied):
-        if any("Timeout" in kind.__name__ for kind in type(error).__mro__):
-            return "timeout"
-        seen.add(id(error))
-        error = error.__cause__
-    return "failure"
-
-
 def _around_the_call(original: Callable[..., Any]) -> Callable[..., Any]:
     async def invoke(*, function_tool: Any, context: Any, arguments: str) -> Any:
         if invocation := current_invocation():
@@ -157,7 +145,7 @@ def _noting_failures(original: Callable[..., Any]) -> Callable[..., Any]:
     async def handle(**arguments: Any) -> Any:
         attempt = _ATTEMPT.get()
         if attempt is not None and attempt.tool is arguments["function_tool"]:
-            attempt.status = _status_of_error(arguments["error"])
+            attempt.status = "timeout" if is_timeout(arguments["error"]) else "failure"
         return await original(**arguments)
 
     return handle
