@@ -1,0 +1,16 @@
+# A test picks its rule by the agent's id.
+version: 1
+rules:
+  - id: capped
+    when: agent == "capped"
+    max_tokens: 4
+  - id: rerouted
+    when: agent == "rerouted"
+    reroute: {route: inhouse, model: smol-inhouse}
+  - id: denied
+    when: agent == "denied"
+    deny: This agent may not call a model.
+  - id: redacted
+    hook: modelCallResult
+    when: agent == "redacted"
+    redact: {pattern: '[a-z]+ [a-z]+', with: '[X]'}
