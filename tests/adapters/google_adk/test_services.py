@@ -27,16 +27,19 @@ async def in_a_run(guard, work):
     await Chat(guard, agent(Local(), before_agent_callback=callback)).say()
 
 
+DECIDERS = [classifiers.GeminiDecisionsClassifier, OpenAIDecisionsClassifier]
 QUESTIONS = {"urgent": classifiers.Binary(instructions="Is it urgent?")}
 
 
-@pytest.mark.parametrize("kind", [classifiers.GeminiDecisionsClassifier, OpenAIDecisionsClassifier])
-async def test_a_classifier_with_its_own_client(guardian, provider, kind):
+@pytest.mark.parametrize("wire", [False, True])
+@pytest.mark.parametrize("kind", DECIDERS)
+async def test_a_classifier_with_its_own_client(guardian, provider, kind, wire):
     guardian.on("modelCallRequest", when=about("decider")).deny()
     classifier = kind(model="decider", base_url=provider.url, api_key="key")
     with pytest.raises(Denied):
         await in_a_run(
-            guardian.guard(send_content=True), lambda: classifier.classify(input=SECRET, questions=QUESTIONS)
+            guardian.guard(send_content=True, wire=wire),
+            lambda: classifier.classify(input=SECRET, questions=QUESTIONS),
         )
     [request] = guardian.received("modelCallRequest")
     assert (
@@ -125,14 +128,14 @@ async def test_allowed_memory_generation_goes_ahead(guardian):
     assert guardian.received("modelCallResult")[0].payload["exit_status"] == "success"
 
 
-@pytest.mark.parametrize("send_content", [False, True])
-async def test_a_decisions_call_on_the_wire(guardian, provider, send_content):
-    """The wire gate cannot show this format's content."""
+@pytest.mark.parametrize("kind", DECIDERS)
+async def test_a_decisions_call_is_redacted_on_the_wire(guardian, provider, kind):
+    guardian.on("modelCallRequest").redact(SECRET)
     provider.reply(status=400)
-    classifier = OpenAIDecisionsClassifier(model="decider", base_url=provider.base_url, api_key="key")
-    with pytest.raises(Denied if send_content else openai.OpenAIError):
+    classifier = kind(model="decider", base_url=provider.base_url, api_key="key")
+    with pytest.raises((openai.OpenAIError, RuntimeError), match="Scripted error"):
         await in_a_run(
-            guardian.guard(send_content=send_content),
-            lambda: classifier.classify(input="Help", questions=QUESTIONS),
+            guardian.guard(send_content=True), lambda: classifier.classify(input=SECRET, questions=QUESTIONS)
         )
-    assert len(provider.requests) == (not send_content)
+    [sent] = provider.requests
+    assert "[REDACTED]" in sent.text and SECRET not in sent.text

@@ -61,12 +61,6 @@ class HeldPartials:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._held: dict[tuple[str, str | None], list[Event]] = {}
-        self._holds = any(
-            turn.evaluates("steps/agentResponse")
-            and not turn.harness.watching
-            and turn.harness.settings.streaming != "live"
-            for turn in run.turns
-        )
 
     def pass_on(self, event: Event) -> Flow[list[Event]]:
         speaker = (event.author, event.branch)
@@ -74,7 +68,7 @@ class HeldPartials:
             return [*(yield from self._release(speaker)), event]
         text = text_of(event.content)
         unjudged = bool(text) and text not in INVOCATIONS[self._run].streamed
-        if speaker in self._held or (self._holds and unjudged):
+        if speaker in self._held or (unjudged and self._run.holds_response):
             self._held.setdefault(speaker, []).append(event)
             return []
         return [event]

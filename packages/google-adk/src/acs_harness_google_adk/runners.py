@@ -21,7 +21,7 @@ from acs_harness_google_adk.invocation import (
     current_invocation,
 )
 from acs_harness_google_adk.messages import HeldPartials, judged_event, judged_user_message
-from acs_harness_google_adk.services import LIVE, refuse
+from acs_harness_google_adk.services import LIVE
 
 Events = AsyncGenerator[Event, None]
 Start = Callable[..., Events]
@@ -95,7 +95,7 @@ async def _read_turn(run: Run, start: Start, arguments: dict[str, Any]) -> Event
 
 
 async def _read_live(run: Run, start: Start, arguments: dict[str, Any]) -> Events:
-    await run_async(refuse(LIVE))
+    run.refuse_unjudgeable(LIVE)
     async with aclosing(start(**arguments)) as events:
         async for event in events:
             yield event

@@ -13,11 +13,9 @@ from google.genai import types
 from acs_harness.adapter import (
     CannotApply,
     Content,
-    Flow,
     ModelAnswer,
     ModelRequest,
     SeamCall,
-    Unreadable,
     call_model,
     current_run,
     run_async,
@@ -31,8 +29,9 @@ from acs_harness_google_adk import hooks
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.parts import dumped_content
 
-LIVE = "a live session cannot be judged call by call. Use run_async without support_cfc"
-_ELSEWHERE = "calls its model from another process, where no call can be judged. Use an LlmAgent"
+LIVE = "A live session cannot be judged call by call. Use run_async without support_cfc."
+_WIRE_CLASSIFIERS = ("GeminiDecisionsClassifier", "OpenAIDecisionsClassifier")
+_ELSEWHERE = "calls its model from another process, where no call can be judged. Use an LlmAgent."
 
 
 def install() -> None:
@@ -104,20 +103,15 @@ def _as_content(value: Any) -> types.Content:
     return value if isinstance(value, types.Content) else types.UserContent(_as_text(value))
 
 
-def refuse(reason: str, operation: str = "realtime") -> Flow[None]:
-    """Raises `Denied`, unless no Guard is enforcing verdicts on model calls here."""
-
-    def inputs() -> list[Any]:
-        raise Unreadable(reason)
-
-    if current_run() is not None:
-        yield from call_model(_ServiceCall(_Request(operation, None, inputs), lambda: None))
+def _refuse(reasoning: str) -> None:
+    if (run := current_run()) is not None:
+        run.refuse_unjudgeable(reasoning)
 
 
 def refusing_live(connect: Callable[..., Any]) -> Callable[..., Any]:
     @asynccontextmanager
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        await run_async(refuse(LIVE))
+        _refuse(LIVE)
         async with connect(*args, **kwargs) as connection:
             yield connection
 
@@ -126,7 +120,7 @@ def refusing_live(connect: Callable[..., Any]) -> Callable[..., Any]:
 
 def _refusing_agent(original: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-        await run_async(refuse(f"{original.__qualname__.partition('.')[0]} {_ELSEWHERE}", "invoke_agent"))
+        _refuse(f"{original.__qualname__.partition('.')[0]} {_ELSEWHERE}")
         async with aclosing(original(*args, **kwargs)) as events:
             async for event in events:
                 yield event
@@ -145,6 +139,7 @@ def _gated_classifier(classifier: Any, method: Callable[..., Any]) -> Callable[.
         model = getattr(classifier.model, "model", classifier.model)
         request = _Request("classify", model, lambda: [arguments["input"], arguments["questions"]])
         call = _ServiceCall(request, partial(method, **arguments))
+        call.reaches_wire = defined_by(method) in _WIRE_CLASSIFIERS
         call.server = server_of(getattr(classifier, "base_url", None))
         return await run_async(call_model(call))
 
