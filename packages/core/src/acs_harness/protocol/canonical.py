@@ -30,20 +30,26 @@ def canonical_json(value: Any) -> bytes:
 
 
 def _for_orjson(value: Any, depth: int) -> Any:
+    """The value itself, unless it holds something that orjson must not write. Copying is the slow part."""
     if depth < 0:
         raise NotCanonical(f"it is nested more than {MAX_DEPTH} levels deep")
     kind = type(value)
     if kind is dict:
-        members = {
-            key: item if type(item) in _SAME_IN_ORJSON else _for_orjson(item, depth - 1)
-            for key, item in value.items()
-        }
-        keys = "".join(members)
-        if keys.isascii() or max(keys) <= "\uffff":
-            return members
-        return orjson.Fragment(rfc8785.dumps(value))
+        members, in_basic_plane = value, True
+        for key, item in value.items():
+            if not key.isascii() and max(key) > "\uffff":
+                in_basic_plane = False
+            if type(item) not in _SAME_IN_ORJSON and (new := _for_orjson(item, depth - 1)) is not item:
+                members = dict(value) if members is value else members
+                members[key] = new
+        return members if in_basic_plane else orjson.Fragment(rfc8785.dumps(value))
     if kind is list or kind is tuple:
-        return [item if type(item) in _SAME_IN_ORJSON else _for_orjson(item, depth - 1) for item in value]
+        items = value
+        for index, item in enumerate(value):
+            if type(item) not in _SAME_IN_ORJSON and (new := _for_orjson(item, depth - 1)) is not item:
+                items = list(value) if items is value else items
+                items[index] = new
+        return items
     if kind in _SAME_IN_ORJSON:
         return value
     if kind is float:
