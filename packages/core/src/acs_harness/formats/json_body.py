@@ -29,9 +29,9 @@ def parse(data: bytes, what: str) -> Any:
     size, lone surrogates. A member given twice with two values is refused, as parsers differ on the winner.
     """
     try:
-        value = orjson.loads(data)
         # Bytes that come back unchanged cannot have lost a repeated member or the digits of a number.
-        exact = orjson.dumps(value) == data
+        # JSON with spaces never does, so it is not tried.
+        exact = b'": ' not in data[:64] and orjson.dumps(value := orjson.loads(data)) == data
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         exact = False
     if not exact:
