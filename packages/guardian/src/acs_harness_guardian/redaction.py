@@ -25,6 +25,11 @@ class Redactor:
             self._redact(passage)
 
     def _redact(self, passage: Passage) -> None:
+        if isinstance(passage.value, str):
+            # Most are, and a long conversation has hundreds.
+            if (cleaned := self._clean(passage.value, self.matched)) != passage.value:
+                self.redactions.append({"path": format_pointer(passage.path), "replacement": cleaned})
+            return
         changes = []
         in_keys: set[str] = set()
         for path, text in leaves(passage):
