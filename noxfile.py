@@ -16,6 +16,7 @@ nox.options.default_venv_backend = "uv"
 
 ADAPTERS = ["litellm", "google-adk", "agent-framework", "langchain", "openai-agents", "pydantic-ai"]
 UNADAPTED = ["smolagents", "llama-index", "haystack"]
+CORE_TESTS = ["core", "formats", "guardian", "wire", "web", "commands"]
 # ACS_NEWEST=1 drops the pins, to try the newest release of everything.
 PINS = [] if os.environ.get("ACS_NEWEST") == "1" else ["-c", "constraints.txt"]
 RESULTS = Path("build/conformance")
@@ -77,21 +78,31 @@ def conformance(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def oldest(session: nox.Session) -> None:
-    """Run the same against the oldest version of everything that our packages declare."""
-    declared = {
-        requirement.replace(">=", "==").split(",")[0]
-        for package in ("core", "guardian", *ADAPTERS)
-        for requirement in nox.project.load_toml(f"packages/{package}/pyproject.toml")["project"][
-            "dependencies"
-        ]
-        if ">=" in requirement
-    }
-    floors = Path(session.create_tmp(), "floors.txt")
-    floors.write_text("\n".join(sorted(declared)))
+    """Test on the oldest versions that our packages declare. `-- core` or `-- ADAPTER` picks one."""
+    # Most frameworks need newer libraries than the core does, so its bounds are tried apart from theirs.
+    names = session.posargs or ["core", *ADAPTERS]
+    if "core" in names:
+        # The demo runs on LangChain.
+        wanted = [*editable("langchain"), "langchain-openai", *requirements("tests/requirements.txt")]
+        session.install(*lower_bounds(session, "core", "guardian"), *wanted)
+        session.run("pytest", "-q", "-n", "auto", *(f"tests/{area}" for area in CORE_TESTS))
     results = Path(session.create_tmp(), "results")
-    jobs = [adapter_job(session, name, ["-c", str(floors)], results) for name in session.posargs or ADAPTERS]
+    jobs = [
+        adapter_job(session, name, lower_bounds(session, name), results) for name in names if name != "core"
+    ]
     if failed := in_parallel(session, jobs):
         session.error(f"failed: {', '.join(failed)}")
+
+
+def lower_bounds(session: nox.Session, *packages: str) -> list[str]:
+    """Options that pin what these packages and their extras need to the oldest versions allowed."""
+    declared = []
+    for package in packages:
+        project = nox.project.load_toml(f"packages/{package}/pyproject.toml")["project"]
+        declared += sum(project.get("optional-dependencies", {}).values(), project["dependencies"])
+    pins = Path(session.create_tmp(), f"{packages[0]}.txt")
+    pins.write_text("\n".join(line.replace(">=", "==") for line in declared if ">=" in line))
+    return ["-c", str(pins)]
 
 
 @nox.session(default=False)
@@ -131,7 +142,7 @@ def real_model(session: nox.Session) -> None:
     if not weights.exists():
         session.run("python", "checks/real_model/weights.py", str(weights))
     options = [f"--llama-server={server}", f"--weights={weights}"]
-    session.run("pytest", "-q", "checks/real_model", *options, *session.posargs)
+    session.run("pytest", "-q", "--disable-warnings", "checks/real_model", *options, *session.posargs)
 
 
 def install_llama_server(session: nox.Session) -> str:
