@@ -8,11 +8,12 @@ from typing import Any
 from pydantic_ai.realtime import RealtimeModel
 
 from acs_harness import Guard
-from acs_harness.adapter import agent_run, current_run, for_every_subclass, wrap_attribute
+from acs_harness.adapter import agent_run, current_run, for_every_subclass, run_sync, wrap_attribute
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
 from acs_harness_pydantic_ai.runs import FRAMEWORK, guards_of
 
+_REASONING = "A realtime session cannot be judged call by call. Use run or run_stream."
 _OPENERS = ("connect", "connect_webrtc", "create_client_secret", "answer_webrtc_offer")
 
 
@@ -26,9 +27,14 @@ def is_realtime(model: object) -> bool:
 
 
 def refuse_for(guards: Iterable[Guard]) -> None:
-    runs = (agent_run(guard, framework=FRAMEWORK, denied=PydanticAIDenied) for guard in guards)
-    if not all(run.harness.watching for run in runs):
-        raise _refusal()
+    for guard in guards:
+        # No step is sent, so the turn never opens. The Run only gives the refusal its audit record.
+        run = agent_run(guard, framework=FRAMEWORK, denied=PydanticAIDenied)
+        run.attach()
+        try:
+            run.refuse_unjudgeable(_REASONING)
+        finally:
+            run_sync(run.finish())
 
 
 def _refusing_guarded_agents(resolve: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,17 +53,8 @@ def _refuse_in_a_run(kind: type) -> None:
 
 def _refusing(open_session: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        run = current_run()
-        if run is not None and not all(turn.harness.watching for turn in run.turns):
-            raise _refusal()
+        if (run := current_run()) is not None:
+            run.refuse_unjudgeable(_REASONING)
         return open_session(*args, **kwargs)
 
     return wrapper
-
-
-def _refusal() -> PydanticAIDenied:
-    return PydanticAIDenied(
-        method="steps/modelCallRequest",
-        reasoning="A realtime session cannot be judged call by call. Use run or run_stream.",
-        failure="observed_agent_error",
-    )

@@ -19,7 +19,6 @@ from pydantic_ai import (
 )
 
 from acs_harness.adapter import Media, judge_final_response, run_async, to_json
-from acs_harness_pydantic_ai.errors import PydanticAIDenied
 from acs_harness_pydantic_ai.guarded import Guarded
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
@@ -71,13 +70,7 @@ async def judge_output(
     try:
         return TypeAdapter(type(output)).validate_json(allowed)
     except Exception:
-        refusal = PydanticAIDenied(
-            method="steps/agentResponse",
-            reasoning=f"The redacted response is no longer a valid {type(output).__name__}.",
-            reason_codes=["modify_unsupported"],
-        )
-    guarded.run.refusals.final = refusal
-    raise refusal
+        guarded.run.refuse_response(f"the redacted response is no longer a valid {type(output).__name__}")
 
 
 async def _ask(guarded: Guarded, item: str | Media) -> str:
