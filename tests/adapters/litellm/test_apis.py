@@ -182,4 +182,4 @@ async def test_what_only_the_wire_can_read_is_refused_without_it(install, wire, 
     guardian.on("modelCallRequest").deny("No.")
     with pytest.raises(Denied) as refusal:
         await litellm.acompact_responses(input=MESSAGES, **on(provider, OPENAI))
-    assert ("No." if wire else "leave wire") in refusal.value.reasoning and not provider.requests
+    assert ("No." if wire else "Leave wire") in refusal.value.reasoning and not provider.requests

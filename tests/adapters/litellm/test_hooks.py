@@ -6,11 +6,13 @@ from pathlib import Path
 
 import litellm
 import pytest
+from litellm.proxy.rust_forward.mode import SUPERVISED_ENV
 from litellm.router_rust.core import RustCore
 from litellm.rust_bridge import catalog
 
 from acs_harness import ConfigError
 from acs_harness_litellm import hooks
+from acs_harness_litellm.proxy import ACSCallback
 
 # Their entry points store or fetch things, or reach a model through an entry point that is listed.
 NO_MODEL_OF_THEIR_OWN = {
@@ -42,6 +44,12 @@ def test_a_new_kind_of_call_from_rust(install, monkeypatch):
     monkeypatch.setattr(catalog, "Route", enum.Enum("Route", {"OCR": "ocr", "SPEECH": "speech"}))
     with pytest.raises(ConfigError, match="from Rust: speech"):
         install()
+
+
+def test_a_proxy_behind_the_rust_gateway(guardian, monkeypatch):
+    monkeypatch.setenv(SUPERVISED_ENV, "{}")
+    with pytest.raises(ConfigError, match="Unset LITELLM_RUST_FIRST"):
+        ACSCallback(guardian.guard())
 
 
 def test_every_module_with_entry_points_is_accounted_for():

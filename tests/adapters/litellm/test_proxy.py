@@ -39,9 +39,11 @@ uvicorn.run("litellm.proxy.proxy_server:app", fd=int(sys.argv[1]), log_level="wa
 
 
 @pytest.fixture(scope="module")
-def running():
+def running(tmp_path_factory):
+    (audit := tmp_path_factory.mktemp("proxy") / "audit.jsonl").touch(0o600)
     with ScriptedGuardian() as guardian, Provider() as provider, Provider() as inhouse:
         settings = guardian.env | {
+            "ACS_AUDIT_FILE": str(audit),
             "ACS_HARNESS_SEND_CONTENT": "1",
             "ACS_HARNESS_ROUTES": json.dumps(
                 {"inhouse": {"base_url": inhouse.base_url, "api_key": "route-key"}}
@@ -69,6 +71,7 @@ def running():
                     post=client.post,
                     get=client.get,
                     port=port,
+                    audit=audit,
                     guardian=guardian,
                     provider=provider,
                     inhouse=inhouse,
@@ -199,6 +202,7 @@ def test_a_health_check_is_judged(proxy):
     "path", ["/v1/realtime?model=gpt", "/v1/responses?model=gpt", "/deepgram/v1/listen?model=nova-3"]
 )
 def test_websockets_are_refused(proxy, path):
+    refused_before = proxy.audit.read_text().count("realtime session")
     headers = {"authorization": "Bearer sk-ada"}
     with (
         pytest.raises((ConnectionClosed, InvalidStatus)),
@@ -207,4 +211,5 @@ def test_websockets_are_refused(proxy, path):
         websocket.send(json.dumps({"type": "response.create", "model": "gpt", "input": "Hello"}))
         while True:
             websocket.recv(timeout=30)
-    assert "turnStart" in proxy.guardian.hooks and not sent_to(proxy.provider)
+    assert proxy.audit.read_text().count("realtime session") > refused_before
+    assert not sent_to(proxy.provider)

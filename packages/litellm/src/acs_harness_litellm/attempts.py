@@ -6,12 +6,20 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from http import HTTPStatus
 from typing import Any
 
 from litellm.exceptions import MidStreamFallbackError
 
-from acs_harness.adapter import Flow, ModelAnswer, ModelRequest, SeamCall, SeamGate, Unreadable, current_run
+from acs_harness.adapter import (
+    Flow,
+    ModelAnswer,
+    ModelRequest,
+    SeamCall,
+    SeamGate,
+    Unreadable,
+    current_run,
+    is_timeout,
+)
 from acs_harness_litellm import hooks
 from acs_harness_litellm.arguments import ArgumentsRequest
 from acs_harness_litellm.brackets import Bracket
@@ -26,24 +34,17 @@ _ADDS_TO_THE_PROMPT = ("prompt_id", "vector_store_ids")
 
 def wire_is_on() -> bool:
     run = current_run()
-    return run is not None and all(turn.harness.settings.wire for turn in run.turns)
+    return run is not None and run.uses_wire
 
 
 class _Items(list[Any]):
     """All of a stream."""
 
 
-class _Call(SeamCall[Any]):
-    denied = LiteLLMDenied
-
-    def __init__(self, arguments: Arguments) -> None:
-        self.arguments = arguments
-        # A refusal of the Router's copy for `silent_model` must not end the call that it copies.
-        self.purpose = "helper" if hooks.IN_MIRRORED_CALL.check()() else current_purpose()
-
-
-class ModelAttempt(_Call):
+class ModelAttempt(SeamCall[Any]):
     """`prompt_is_final` is false where LiteLLM applies prompt templates below this seam."""
+
+    denied = LiteLLMDenied
 
     def __init__(
         self,
@@ -53,7 +54,9 @@ class ModelAttempt(_Call):
         *,
         prompt_is_final: bool,
     ) -> None:
-        super().__init__(arguments)
+        self.arguments = arguments
+        # A refusal of the Router's copy for `silent_model` must not end the call that it copies.
+        self.purpose = "helper" if hooks.IN_MIRRORED_CALL.check()() else current_purpose()
         if self.purpose == "main" and shape not in TEXT_SHAPES:
             self.purpose = "helper"
         self._shape, self._send = shape, send
@@ -86,28 +89,8 @@ class ModelAttempt(_Call):
         return bool(hidden_params(result).get("cache_hit") or details.get("cache_hit"))
 
 
-class Unjudgeable(_Call):
-    """Refused, except in watch mode."""
-
-    def __init__(self, why: str, arguments: Arguments, send: Callable[[], Any]) -> None:
-        super().__init__(arguments)
-        self._why, self._send = why, send
-
-    def describe(self) -> ModelRequest:
-        raise Unreadable(self._why)
-
-    def send(self, edited: Any) -> Any:
-        return self._send()
-
-    def read(self, result: Any) -> ModelAnswer:
-        return ModelAnswer()
-
-    def rebuild(self, result: Any, answer: Any) -> Any:
-        return result
-
-
 class Gate(Bracket):
-    def __init__(self, call: _Call) -> None:
+    def __init__(self, call: ModelAttempt) -> None:
         self._call = call
         self._gate = SeamGate(call)
         self._edited: Any = None
@@ -154,8 +137,8 @@ class Gate(Bracket):
             forget_text(self._stream, [])
             if isinstance(error, MidStreamFallbackError):
                 error.generated_content, error.is_pre_first_chunk = "", True
-        # Before LiteLLM maps its errors, a timeout may have only this status to show for it.
-        timed_out = getattr(error, "status_code", None) == HTTPStatus.REQUEST_TIMEOUT
+        # Its clients raise errors of their own in a timeout's place, and name no cause.
+        timed_out = isinstance(error, Exception) and error.__context__ and is_timeout(error.__context__)
         return self._gate.failed(TimeoutError() if timed_out else error)
 
 

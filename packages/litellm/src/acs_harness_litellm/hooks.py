@@ -106,6 +106,7 @@ PASS_THROUGH, WEBSOCKET_PASS_THROUGH = _in(
     "pass_through_request websocket_passthrough_request",
     "user_api_key_dict",
 )
+(BEHIND_RUST_GATEWAY,) = _in("proxy.rust_forward.mode", "served_behind_rust_gateway", "environ")
 
 # What LiteLLM can send from Rust, where no HTTP client of Python's sees it. The first also have Python code.
 ROUTES_KEPT_IN_PYTHON = frozenset({"chat_completions", "embeddings", "messages", "responses"})

@@ -10,16 +10,16 @@ from functools import cache, partial
 from typing import Any
 
 from acs_harness import Guard
-from acs_harness.adapter import Flow, Hook, guard_or_default, run_async, run_sync
+from acs_harness.adapter import Flow, Hook, Invoke, current_run, guard_or_default, run_async, run_sync
 from acs_harness_litellm import hooks
-from acs_harness_litellm.attempts import Gate, ModelAttempt, Unjudgeable, off_the_loop, wire_is_on
+from acs_harness_litellm.attempts import Gate, ModelAttempt, off_the_loop, wire_is_on
 from acs_harness_litellm.brackets import within
 from acs_harness_litellm.diverting import Arguments, Handler, Original, divert
 from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments, translating
 
-NO_BATCHES = "a batch job cannot be judged call by call: send its requests one by one"
-NO_REALTIME = "a realtime session cannot be judged call by call: use a request-and-answer API"
-NEEDS_WIRE = "only the wire gate can read this kind of call: leave wire (ACS_HARNESS_WIRE) on"
+NO_BATCHES = "A batch job cannot be judged call by call. Send its requests one by one."
+NO_REALTIME = "A realtime session cannot be judged call by call. Use a request-and-answer API."
+NEEDS_WIRE = "Only the wire gate can read this kind of call. Leave wire (ACS_HARNESS_WIRE) on."
 
 # The argument with which an async entry point has the sync function return a coroutine.
 _ASYNC_FLAGS = {
@@ -70,8 +70,17 @@ def guard_function(hook: Hook, attempt: Handler | None = None) -> None:
 
 
 def refuse(why: str, original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    gate = Gate(Unjudgeable(why, kwargs, partial(original.call, *args, **kwargs)))
-    return _drive(within(gate, gate.send), original.is_async)
+    """Sends the call only in watch mode."""
+    run = current_run()
+    assert run is not None, "guard_function opens a Run around each attempt"
+
+    def flow() -> Flow[Any]:
+        # The audit line needs a session.
+        yield from run.open()
+        run.refuse_unjudgeable(why)
+        return (yield Invoke(partial(original.call, *args, **kwargs)))
+
+    return _drive(flow(), original.is_async)
 
 
 def leave_to_wire(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
@@ -13,7 +14,7 @@ from litellm.types.proxy.auth.user_api_key_auth import UserAPIKeyAuth
 from starlette.exceptions import HTTPException, WebSocketException
 from starlette.status import WS_1008_POLICY_VIOLATION
 
-from acs_harness import Denied, Guard
+from acs_harness import ConfigError, Denied, Guard
 from acs_harness.adapter import NEUTRAL_SENTENCE, guard_or_default
 from acs_harness_litellm import hooks
 from acs_harness_litellm.diverting import Arguments, Original
@@ -33,6 +34,11 @@ class ACSCallback(CustomLogger):
 
     def __init__(self, guard: Guard | None = None) -> None:
         super().__init__()
+        if hooks.BEHIND_RUST_GATEWAY.check()(os.environ):
+            raise ConfigError(
+                "acs-harness cannot guard a proxy behind LiteLLM's Rust gateway, which is another process."
+                " Unset LITELLM_RUST_FIRST."
+            )
         guard = guard_or_default(guard)
         activate(Installation(guard, _identify_from_key))
         guard_function(hooks.PASS_THROUGH, _pass_through)
