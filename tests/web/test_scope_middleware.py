@@ -1,7 +1,11 @@
+import asyncio
+import socket
+
 import httpx
 import pytest
+import uvicorn
 from ag_ui.core import RunAgentInput, RunFinishedEvent, RunStartedEvent
-from fastapi import FastAPI
+from fastapi import BackgroundTasks, FastAPI, Request
 from fastapi.responses import StreamingResponse
 from openai import OpenAI
 
@@ -79,3 +83,34 @@ async def test_an_ag_ui_thread_is_one_session_and_its_props_never_name_the_calle
     assert first.session_id == second.session_id
     assert (first.metadata["agent_id"], first.metadata["user_context"]) == ("clerk", {"user_id": "ada"})
     assert first.metadata["x_harness"]["context"] == {"user": "root"}
+
+
+async def test_a_request_inherits_nothing_from_the_one_before_it_on_its_connection(guardian):
+    """After a large body, uvicorn starts a connection's next request in a copy of this one's context."""
+    app, finish = FastAPI(), asyncio.Event()
+
+    @app.post("/chat")
+    async def chat(request: Request, background: BackgroundTasks):
+        await request.body()
+        background.add_task(finish.wait)
+        return await ToyModel().aask()
+
+    def identify(scope):
+        return {"user": "ada", "roles": ["admin"], "session": "hers"} if scope["query_string"] else None
+
+    guarded = ScopeMiddleware(app, guardian.guard(), identify)
+    server = uvicorn.Server(uvicorn.Config(guarded, lifespan="off", log_config=None, timeout_keep_alive=60))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serving = asyncio.create_task(server.serve([listener]))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/chat"
+        try:
+            async with httpx.AsyncClient(timeout=60) as client:
+                await client.post(url + "?signed-in", content=b"." * 500_000)
+                await client.post(url)
+        finally:
+            finish.set()
+            server.should_exit = True
+            await serving
+    first, second = guardian.received("modelCallRequest")
+    assert first.metadata["user_context"]["user_id"] == "ada"
+    assert "user_context" not in second.metadata and second.session_id != first.session_id

@@ -5,10 +5,14 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied
 from acs_harness.guard import Guard
+from acs_harness.steps.context import FRAME, Frame, entered
 
 __all__ = ["ScopeMiddleware"]
 
@@ -16,6 +20,16 @@ _Message = MutableMapping[str, Any]
 _Receive = Callable[[], Awaitable[_Message]]
 _Send = Callable[[_Message], Awaitable[None]]
 _Caller = Mapping[str, Any] | None
+
+
+@dataclass
+class _Request:
+    # Where the server was when the request came.
+    around: Frame | None
+    responded: bool = False
+
+
+_REQUEST: ContextVar[_Request | None] = ContextVar("acs_harness_request", default=None)
 
 
 class ScopeMiddleware:
@@ -40,23 +54,34 @@ class ScopeMiddleware:
         if scope["type"] not in ("http", "websocket"):
             await self._app(scope, receive, send)
             return
+        # A server may start a connection's next request in a copy of the last one's context, as uvicorn
+        # does after a large body. That request's caller must not become this one's.
+        earlier = _REQUEST.get()
+        request = _Request(earlier.around if earlier and earlier.responded else FRAME.get())
+        token = _REQUEST.set(request)
+        try:
+            with entered(request.around):
+                await self._serve(request, scope, receive, send)
+        finally:
+            with suppress(ValueError):
+                _REQUEST.reset(token)
+
+    async def _serve(self, request: _Request, scope: _Message, receive: _Receive, send: _Send) -> None:
         caller = self._identify(scope) if self._identify else None
         if inspect.isawaitable(caller):
             caller = await caller
-        responded = False
 
         async def watched_send(message: _Message) -> None:
-            nonlocal responded
-            responded = True
+            request.responded = True
             await send(message)
 
         try:
             async with self._guard.scope(**caller or {})._only_if_used():
                 await self._app(scope, receive, watched_send)
         except Denied:
-            if responded or scope["type"] != "http":
+            if request.responded or scope["type"] != "http":
                 raise
-            await _forbid(send)
+            await _forbid(watched_send)
 
 
 async def _forbid(send: _Send) -> None:
