@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from acs_harness.patching import when_imported, wrap_attribute
@@ -25,6 +25,7 @@ _THREAD_POOL_METHODS = (
 def follow_threads() -> None:
     wrap_attribute(threading.Thread, "start", _starting_detached)
     wrap_attribute(ThreadPoolExecutor, "submit", _submitting_with_frame)
+    wrap_attribute(Future, "add_done_callback", _calling_back_with_frame)
     when_imported("multiprocessing.pool", _follow_multiprocessing_threads)
 
 
@@ -67,19 +68,29 @@ def _starting_detached(start: Callable[[threading.Thread], None]) -> Callable[[t
 
 def _submitting_with_frame(submit: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        frame = FRAME.get()
         # A pool of interpreters pickles its work, which a Run cannot follow.
-        if frame is None or type(pool).__name__ == "InterpreterPoolExecutor":
+        if type(pool).__name__ == "InterpreterPoolExecutor":
             return submit(pool, function, *args, **kwargs)
-        # A worker that this starts serves other callers too, so it inherits nothing.
-        with entered(None):
-            return submit(pool, _InFrame(frame, function), *args, **kwargs)
+        # Also outside a Run, since the worker that takes the item may have been started in one.
+        return submit(pool, _InFrame(FRAME.get(), function), *args, **kwargs)
+
+    return wrapper
+
+
+def _calling_back_with_frame(add_done_callback: Callable[..., None]) -> Callable[..., None]:
+    def wrapper(future: Future[Any], fn: Callable[..., Any]) -> None:
+        frame = FRAME.get()
+        add_done_callback(future, fn if frame is None else _InFrame(frame, fn))
 
     return wrapper
 
 
 def _mapping_with_frame(method: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(pool: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return method(pool, _InFrame(FRAME.get(), func), *args, **kwargs)
+        frame = FRAME.get()
+        for name in ("callback", "error_callback"):
+            if kwargs.get(name) is not None:
+                kwargs[name] = _InFrame(frame, kwargs[name])
+        return method(pool, _InFrame(frame, func), *args, **kwargs)
 
     return wrapper
