@@ -60,7 +60,16 @@ class Run:
 
     @property
     def is_subagent(self) -> bool:
-        return self.turns[0].parent is not None
+        """Whether an agent started this Run. A scope in a scope can have a parent turn and no such agent."""
+        run = self.outer if self.turns[0].parent is not None else None
+        while run is not None and not (run.framework and run.harness is self.harness):
+            run = run.outer
+        return run is not None
+
+    @property
+    def is_process_wide(self) -> bool:
+        """Whether this only stands for `guard.install()`, and no agent or scope started the code."""
+        return self.turns[0].is_standing and not self.turns[0].detached
 
     @property
     def watching(self) -> bool:
