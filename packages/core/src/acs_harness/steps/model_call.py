@@ -145,8 +145,8 @@ class ModelCall:
             while untold:
                 leg = untold.pop()
                 yield from incoming.judge(leg.turn, leg.request_id, leg.facts)
-            if incoming.error_type is None:
-                yield from self._ask_final_response(incoming)
+            # Also where it was cut short, since the caller gets the part that came.
+            yield from self._ask_final_response(incoming)
         except GeneratorExit:
             raise
         except BaseException as stop:
