@@ -211,3 +211,15 @@ def test_a_guardian_that_ignores_model_calls_is_refused_with_the_way_out(ask, mo
         assert ending.payload["models"] == [{"name": "toy-1"}]
         assert ending.payload["usage"] == {"input_tokens": 3, "output_tokens": 2}
         assert "modelCallRequest" not in stock.hooks
+
+
+@pytest.mark.parametrize("pause", ["ask", "defer"])
+def test_only_a_verdict_releases_a_paused_step_under_either_posture(guardian, ask, model, pause):
+    guardian.on("hello").reply({"on_decision_failure": "proceed"})
+    getattr(guardian.on("modelCallRequest", times=1), pause)()
+    guardian.on("modelCallRequest").fail(503)
+    guard = guardian.guard(on_failure="proceed", approver=lambda request: True)
+    with pytest.raises(Denied) as denied:
+        ask(guard)
+    assert (denied.value.failure, model.received) == ("guardian_error", [])
+    assert ask(guard) == "Fine."

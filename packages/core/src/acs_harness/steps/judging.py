@@ -53,6 +53,9 @@ def judge(turn: Turn, step: Step) -> Flow[Decision | None]:
         try:
             decision = yield from _send(turn, terms, step, payload)
         except DecisionFailure as failure:
+            if deferrals or approved:
+                # The Guardian has paused this step, and only its next verdict releases it.
+                failure.follows_posture = False
             settle_failure(turn, step, failure, terms)
             return None
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
