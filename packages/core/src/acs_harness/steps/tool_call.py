@@ -43,7 +43,15 @@ class ToolCall:
         self._run.raise_if_ended()
         try:
             for turn in self._run.turns:
-                yield from self._ask_request(turn)
+                # Held from the start, or a Run that ends during an approval would close the turn under it.
+                turn.hold()
+                try:
+                    yield from self._ask_request(turn)
+                except GeneratorExit:
+                    raise
+                except BaseException:
+                    yield from turn.release()
+                    raise
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -67,7 +75,8 @@ class ToolCall:
         legs, self._legs = self._legs, []
         current = list(outputs)
         edited = False
-        for turn, request_id in reversed(legs):
+        while legs:
+            turn, request_id = legs.pop()
             try:
                 # Once one Guard has withheld the outputs, the others only learn how the call ended.
                 edited |= yield from self._ask_result(
@@ -79,6 +88,8 @@ class ToolCall:
                 raise
             except BaseException:
                 yield from turn.release()
+                self._legs = legs
+                yield from self.result([], status=status)
                 raise
             yield from turn.release()
         return current if edited and self.refusal is None else None
@@ -114,7 +125,6 @@ class ToolCall:
         step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
         turn.tool_call_count += 1
         yield from turn.ask(step)
-        turn.hold()
         self._legs.append((turn, step.request_id))
 
     def _ask_result(self, turn: Turn, request_id: str | None, outputs: list[Any], status: str) -> Flow[bool]:

@@ -1,0 +1,47 @@
+"""A tool call keeps its turn open, and each Guard that allowed it gets its result."""
+
+import asyncio
+
+import pytest
+
+from acs_harness.adapter import call_tool, current_run, run_async
+from acs_harness.testing import ScriptedGuardian
+from tests.core.toy import arun_agent
+
+
+def look_up():
+    return run_async(call_tool(current_run(), "look_up", {}, lambda arguments: "Found."))
+
+
+class SlowApprover:
+    def __init__(self):
+        self.asked, self.agrees = asyncio.Event(), asyncio.Event()
+
+    async def __call__(self, request):
+        self.asked.set()
+        return await self.agrees.wait()
+
+
+async def test_the_turn_waits_for_a_tool_call_that_waits_for_its_approval(guardian):
+    approver = SlowApprover()
+    guardian.on("toolCallRequest").ask()
+    async with guardian.guard(approver=approver).scope():
+        task = asyncio.create_task(look_up())
+        await approver.asked.wait()
+    approver.agrees.set()
+    assert (await task).value == "Found."
+    assert guardian.hooks[-3:] == ["toolCallResult", "turnEnd", "sessionEnd"]
+
+
+async def test_a_cancellation_at_one_guards_result_leaves_the_other_guard_its_own(guardian):
+    approver = SlowApprover()
+    with ScriptedGuardian() as outer:
+        outer.on("toolCallResult").ask()
+        async with outer.guard(approver=approver).scope():
+            task = asyncio.create_task(arun_agent(guardian.guard(), look_up))
+            await approver.asked.wait()
+            task.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+    assert guardian.hooks[-3:] == ["toolCallResult", "turnEnd", "sessionEnd"]
+    assert guardian.received("toolCallResult")[0].payload["outputs"] == []
