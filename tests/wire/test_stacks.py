@@ -7,6 +7,7 @@ import threading
 import zlib
 
 import brotli
+import httpx
 import pytest
 import zstandard
 
@@ -15,7 +16,7 @@ from acs_harness.errors import NEUTRAL_SENTENCE
 from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
 from tests.support.provider import Answer
 from tests.wire.checks import answer_text, last_result, outcomes
-from tests.wire.clients import CLIENTS, JSON, chat, chat_url, fetch, rendered
+from tests.wire.clients import CLIENTS, JSON, NO_TRUST, chat, chat_url, fetch, rendered
 
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
 SAME = Answer("One two three.", id="fixed", headers={"x-request-id": "r1", "set-cookie": "a=b"})
@@ -234,3 +235,22 @@ async def test_a_cancelled_call_gets_its_result(client, waits_at, guardian, prov
         await task
     assert outcomes(guardian) == ["cancelled"]
     assert guardian.hooks[-2:] == ["turnEnd", "sessionEnd"]
+
+
+async def test_a_call_cancelled_while_its_error_is_reported_frees_its_connection(guardian, provider):
+    loop = asyncio.get_running_loop()
+
+    def cancel(step):
+        loop.call_soon_threadsafe(task.cancel)
+        return True
+
+    provider.reply(status=500)
+    guardian.on("modelCallResult", when=cancel, times=1).allow()
+    limits, timeout = httpx.Limits(max_connections=1), httpx.Timeout(60, pool=2)
+    async with httpx.AsyncClient(verify=NO_TRUST, limits=limits, timeout=timeout) as client:
+        async with guardian.guard().scope():
+            task = asyncio.create_task(client.post(chat_url(provider), content=chat()))
+            with pytest.raises(asyncio.CancelledError):
+                await task
+        assert (await client.post(chat_url(provider), content=chat())).status_code == 200
+    assert outcomes(guardian) == ["500"]

@@ -128,7 +128,15 @@ class _Attempt:
 
     def receive(self, upstream: Upstream) -> Flow[Reply]:
         if not 200 <= upstream.status < 300:
-            yield from self.call.fail(str(upstream.status))
+            try:
+                yield from self.call.fail(str(upstream.status))
+                # A cancellation that came meanwhile lands here, where the connection can still be freed.
+                yield Invoke(lambda: None)
+            except GeneratorExit:
+                raise
+            except BaseException:
+                yield from upstream.hang_up()
+                raise
             return unchanged(upstream)
         try:
             return (yield from judge_answer(self.call, self._codec, upstream, asked_usage=self.asked_usage))
