@@ -91,7 +91,7 @@ class SeamGate(Generic[T]):
         """Whether a stream's items may go on as they come. Ask once the first has come."""
         if self._judged is not None:
             return self._judged.passive
-        return self._mark.exchanges > 0 and self._mark.refusals.standing is None
+        return self._run.watching or (self._mark.exchanges > 0 and self._mark.refusals.standing is None)
 
     @property
     def needs_result(self) -> bool:
