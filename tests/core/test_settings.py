@@ -137,3 +137,10 @@ def test_importing_the_package_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "acs_harness.guard" in loaded.split()
     assert not set(loaded.split()) & {*heavy, "acs_harness_guardian", "langchain", "litellm"}
+
+
+@pytest.mark.parametrize("proxy", ["proxy.test:3128", "ftp://me:hunter2@proxy.test", "http://[", 3128])
+def test_a_routes_bad_proxy_is_an_error_before_any_call_is_moved(proxy):
+    with pytest.raises(ConfigError, match=r"route's proxy.*like http://") as error:
+        ModelRoute(base_url="https://llm.test/v1", proxy=proxy)
+    assert "hunter2" not in str(error.value)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import ssl
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_PROXY_SCHEMES = ("http://", "https://", "socks5://", "socks5h://")
 
 
 class Server(NamedTuple):
@@ -43,6 +44,12 @@ def checked_server(url: object, setting: str, example: str) -> Server:
     return server
 
 
+def _is_proxy_url(url: object) -> bool:
+    if not isinstance(url, str) or not url.lower().startswith(_PROXY_SCHEMES):
+        return False
+    return server_of("http://" + url.partition("://")[2]) is not None
+
+
 @dataclass(frozen=True, eq=False)
 class ModelRoute:
     """A model server and its own credential. `base_url` is what precedes the API's path, version included."""
@@ -63,6 +70,8 @@ class ModelRoute:
         values = [self.api_key or "", *(self.headers or {}), *(self.headers or {}).values()]
         if not all(isinstance(value, str) and value.isascii() and value.isprintable() for value in values):
             raise ConfigError("A route's api_key and headers must be ASCII text with no line break.")
+        if self.proxy is not None and not _is_proxy_url(self.proxy):
+            raise ConfigError("A route's proxy is not a proxy's URL. Write it like http://proxy:3128.")
 
     @cached_property
     def server(self) -> Server:
