@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from types import TracebackType
 
 from acs_harness.errors import ConfigError, Denied
 from acs_harness.flow import Flow, run_async, run_sync
 from acs_harness.steps.run import Run
+
+logger = logging.getLogger("acs_harness")
 
 
 class Scope:
@@ -45,7 +48,13 @@ class Scope:
         return self
 
     def _leave(self, error: BaseException | None) -> Flow[None]:
-        self._active.__exit__()
+        # A dropped generator is closed wherever it is collected, and has run no further.
+        if not self._active.leave() and not isinstance(error, GeneratorExit):
+            logger.warning(
+                "A guard.scope() ended in another context than it began in, so model calls made after its "
+                "first `yield` were not judged in it. This happens in a sync FastAPI dependency or response "
+                "generator. Use ScopeMiddleware, or a scope with no `yield` inside."
+            )
         run = self._run
         if error is None and run.live and not (run.turns[0].started or run.lent or self._skip_if_unused):
             try:

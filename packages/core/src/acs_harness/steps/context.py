@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,6 +38,12 @@ class entered:
         self._token = FRAME.set(self._frame)
 
     def __exit__(self, *_: object) -> None:
-        # A block can end in another context than it began in, and must then leave that one alone.
-        with suppress(ValueError):
+        self.leave()
+
+    def leave(self) -> bool:
+        """False if the block ends in another context than it began in, which is then left alone."""
+        try:
             FRAME.reset(self._token)
+        except ValueError:
+            return False
+        return True
