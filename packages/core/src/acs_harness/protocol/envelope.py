@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from datetime import UTC, datetime
+import time
+from functools import lru_cache
 from typing import Any
 
 from acs_harness.protocol.methods import ACS_VERSION
@@ -19,7 +20,13 @@ def new_id() -> str:
 
 
 def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{_date_and_time(second)}.{millisecond:03}Z"
+
+
+@lru_cache(maxsize=1)
+def _date_and_time(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def request_envelope(method: str, request_id: str, metadata: Json, payload: Json, tenant: str | None) -> Json:
