@@ -49,6 +49,9 @@ VARIABLES: dict[str, tuple[Any, tuple[str, ...]]] = {
     "text": (_STRING, methods.TEXT_HOOKS + methods.MODEL_HOOKS),
 }
 _SESSION_AND_CALLER = frozenset({"tenant", "user.id", "user.roles", "context", "session.tools"})
+# These can hold a prompt or a secret, so they are never kept.
+_CONTENT = frozenset({"text", "tool.args", "context"})
+_KEPT_OUTCOMES, _LONGEST_KEPT_VALUES = 256, 512
 _FUNCTIONS = ("size", "has", "contains", "startsWith", "endsWith", "matches", "exists", "all", "lowerAscii")
 
 _LITERAL = (
@@ -83,9 +86,20 @@ class Condition:
             self._program = _compile(guarded)
         self.reads = _variables_in(self._program)
         self.reads_session_or_caller = not _SESSION_AND_CALLER.isdisjoint(self.reads)
+        self._outcomes: dict[str, bool] | None = {} if _CONTENT.isdisjoint(self.reads) else None
 
     def holds(self, value_of: Callable[[str], Any]) -> bool:
+        """Most steps bring the same model, purpose or roles as the last, so the outcome is kept."""
         data = {name: value_of(name) for name in self.reads}
+        if self._outcomes is None or len(key := repr(data)) > _LONGEST_KEPT_VALUES:
+            return self._evaluate(data)
+        if (outcome := self._outcomes.get(key)) is None:
+            if len(self._outcomes) >= _KEPT_OUTCOMES:
+                self._outcomes.clear()
+            outcome = self._outcomes[key] = self._evaluate(data)
+        return outcome
+
+    def _evaluate(self, data: dict[str, Any]) -> bool:
         try:
             outcome = self._program.eval(data=data)
             value = outcome.value()
