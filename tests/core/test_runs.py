@@ -274,3 +274,13 @@ async def test_ping(guardian):
     assert guard.ping() and await guard.aping()
     guardian.stop()
     assert not guard.ping() and not await guard.aping()
+
+
+@pytest.mark.parametrize(("user", "roles"), [(None, ["admin"]), ("ada", ["admin"]), ("bob", None)])
+def test_an_inner_scope_for_another_user_does_not_inherit_the_roles(guardian, model, user, roles):
+    guard = guardian.guard()
+    with guard.scope(user="ada", roles=["admin"], tenant="acme"), guard.scope(user=user):
+        model.ask()
+    [call] = guardian.received("modelCallRequest")
+    assert (user_of(call), call.metadata["user_context"].get("roles")) == (user or "ada", roles)
+    assert call.envelope["params"]["tenant_id"] == "acme"

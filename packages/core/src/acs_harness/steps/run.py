@@ -213,7 +213,11 @@ class Run:
             return Turn(self.harness, self.identity)
         turn, given, host.lent = host.turns[0], self.identity, True
         if self.framework is None:
-            self.identity = given.over(turn.identity if host.framework else host.identity)
+            around = turn.identity if host.framework else host.identity
+            if around.user is not None and given.user not in (None, around.user):
+                # Roles belong to their user.
+                around = around._replace(roles=None)
+            self.identity = given.over(around)
             # A scope in an agent's tool must not be a way out of the agent's session.
             if given.session is not None or not (
                 host.framework or (turn.started and self.identity.session is None)
