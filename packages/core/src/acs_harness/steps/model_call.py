@@ -214,7 +214,8 @@ class ModelCall:
             "asked": destination,
             "sent": destination,
         }
-        fixed = "another Guard has already approved the destination" if self._legs else None
+        approved = any(not leg.turn.harness.watching for leg in self._legs)
+        fixed = "another Guard has already approved the destination" if approved else None
         frozen = "the call had already been made" if self._gate == "late" else None
 
         def apply(change: Modifications) -> None:
