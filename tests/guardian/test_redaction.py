@@ -89,3 +89,22 @@ def test_a_description_of_media_is_not_text_but_text_cannot_pose_as_one(session_
     media = {"type": "media", "size": 1234, "sha256": "1" * 64, "mime_type": "image/png"}
     assert list(redactions(session.tool_result("t", ["1234", media]))) == ["/outputs/0/value/0"]
     assert "/outputs/0/value/sha256" in redactions(session.tool_result("t", media | {"sha256": CARD}))
+
+
+def test_json_escapes_hide_no_match(session_under):
+    session = session_under(CARDS + "- {id: names, hook: toolCallResult, redact: 'Müller😀'}")
+    record = {"a": f"é\\\n{CARD}\tend", "b": "Dr Müller😀!"}
+    clean = {"a": "é\\\n[REDACTED]\tend", "b": "Dr [REDACTED]!"}
+    for _ in range(3):
+        record, clean = json.dumps(record), json.dumps(clean)
+        assert redactions(session.tool_result("t", record)) == {"/outputs/0/value": clean}
+
+
+def test_json_escapes_hide_nothing_from_a_condition(session_under):
+    session = session_under(r"""
+    - id: names
+      when: 'text.matches(r"\bMüller") || text.contains(r"C:\new")'
+      deny: It names one.
+    """)
+    texts = [json.dumps({"to": "Dr\nMüller"}), json.dumps([r"C:\new"]), r"See C:\new", json.dumps("\nMiller")]
+    assert [session.call(text=text)["decision"] for text in texts] == ["deny", "deny", "deny", "allow"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
+from acs_harness_guardian.escapes import as_read
 from acs_harness_guardian.policy.expressions import ConditionFailed
 from acs_harness_guardian.rpc import Json, RpcError
 
@@ -94,7 +95,7 @@ def joined(found: list[Passage]) -> str:
             continue
         for path, text in leaves(passage):
             (values if path else keys).append(text)
-    return "\n".join(values + keys)
+    return "\n".join(map(as_read, values + keys))
 
 
 def _describes_media(value: Json) -> bool:

@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from acs_harness.protocol.pointer import format_pointer
+from acs_harness_guardian.escapes import unescaped, way_back
 from acs_harness_guardian.passages import Holds, Passage, leaves
 from acs_harness_guardian.policy.model import Rule
 from acs_harness_guardian.rpc import Json
+
+# JSON text inside JSON text, as a tool behind MCP returns it, is escaped twice.
+_LAYERS_OF_ESCAPES = 3
 
 
 class Redactor:
@@ -45,13 +49,7 @@ class Redactor:
 
     def _clean(self, text: str, matched: set[str]) -> str:
         data = text.encode(errors="replace")
-        spans = []
-        for rule_id, redact in self._patterns:
-            for match in redact.pattern.finditer(data):
-                start, end = match.span()
-                if end > start:
-                    spans.append((start, -end, redact.replacement))
-                    matched.add(rule_id)
+        spans = self._spans(data, matched, _LAYERS_OF_ESCAPES)
         if not spans:
             return text
         pieces = []
@@ -62,6 +60,21 @@ class Redactor:
                 pieces += [data[done:start].decode(errors="replace"), replacement]
             done = max(done, -negative_end)
         return "".join(pieces) + data[done:].decode(errors="replace")
+
+    def _spans(self, data: bytes, matched: set[str], layers: int) -> list[tuple[int, int, str]]:
+        """Each match as its start, its end negated, and its replacement."""
+        spans = []
+        for rule_id, redact in self._patterns:
+            for match in redact.pattern.finditer(data):
+                start, end = match.span()
+                if end > start:
+                    spans.append((start, -end, redact.replacement))
+                    matched.add(rule_id)
+        has_escapes = layers and b"\\" in data and (inner := unescaped(data)) != data
+        if has_escapes and (hidden := self._spans(inner, matched, layers - 1)):
+            back = way_back(data)
+            spans += [(back(start), -back(-negative_end), new) for start, negative_end, new in hidden]
+        return spans
 
     def _as_clean_json(self, value: Any) -> str:
         """Written by hand, since two keys can become the same and neither value may be lost."""
