@@ -288,7 +288,7 @@ def test_what_the_first_provider_holds_cannot_move(path, body):
         ("/v1beta/models/g:batchGenerateContent", {}),
         ("/v1beta/models/g:asyncBatchEmbedContent", {}),
         (VERTEX + "/batchPredictionJobs", {}),
-        ("/v1beta/interactions", {"model": "g", "input": "hi", "background": True}),
+        ("/gateway/interactions", {"model": "g", "input": "hi", "background": True}),
         ("/v1beta/models/g:batchEmbedContents", {"requests": [{"model": "models/other"}]}),
         (GENERATE, ["not an object"]),
     ],

@@ -171,7 +171,8 @@ async def open_socket(library, url):
 async def test_a_realtime_socket_is_refused_and_others_are_not(library, guardian, sockets):
     url, paths = sockets
     guard = guardian.guard()
-    for path in ("/v1/realtime?model=m", "/v1/responses", "/ws/google.GenerativeService.BidiGenerateContent"):
+    googles = ("/v1/interactions/live", "/ws/google.GenerativeService.BidiGenerateContent")
+    for path in ("/v1/realtime?model=m", "/v1/responses", *googles):
         with pytest.raises(Denied) as refusal, guard.scope():
             await open_socket(library, url + path)
         assert "realtime" in refusal.value.reasoning

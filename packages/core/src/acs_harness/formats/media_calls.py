@@ -45,6 +45,16 @@ class MediaRequest(NothingGenerated):
         return MediaAnswer(content_type, body)
 
 
+class RemixRequest(MediaRequest):
+    """A new prompt for a video that the provider holds."""
+
+    def set_model(self, name: str) -> None:
+        raise CannotApply("a remix uses the model that made the video")
+
+    def check_movable(self) -> None:
+        raise CannotApply("the call names a video that only the first provider holds")
+
+
 class FormRequest(MediaRequest):
     """An upload. It can be moved to a route as it is, but not edited."""
 

@@ -19,7 +19,7 @@ from acs_harness.formats.content import (
     text_part,
 )
 from acs_harness.formats.copies import add_unless_shown, after_any_edit, editables_at
-from acs_harness.formats.json_body import JsonObject, as_object, as_text, objects_at, parse
+from acs_harness.formats.json_body import JsonObject, as_object, as_text, dump, objects_at, parse
 from acs_harness.formats.leftovers import inline_media, leftover_parts, text_slots
 
 # Credentials for hosted tools and data sources travel in the body, and must not reach the Guardian.
@@ -75,9 +75,23 @@ def _describe(part: JsonObject) -> list[Any]:
         return parts
     if kind in _MODALITY:
         return _media_parts(part, kind)
+    if kind == "input_json" and "data" in part:
+        return [json_text_part(part, "data"), *leftover_parts(part, ("data",))]
     if kind in ("thinking", "reasoning", "reasoning_text", "redacted_thinking"):
         return reasoning_parts([part], signed=is_signed(part))
     return leftover_parts(part, ("logprobs",)) or [{"type": "unknown", "name": kind}]
+
+
+def json_text_part(owner: JsonObject, key: str) -> Part:
+    """The caller's own JSON as one text, so that its keys and numbers are seen too."""
+
+    def write(new: str) -> None:
+        try:
+            owner[key] = parse(new.encode(errors="surrogatepass"), "it")
+        except Unreadable:
+            raise CannotApply("a redaction of JSON input must leave it valid JSON") from None
+
+    return text_part(Editable(dump(owner[key]).decode(), write))
 
 
 def _media_parts(part: JsonObject, kind: str) -> list[Any]:

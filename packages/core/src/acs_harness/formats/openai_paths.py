@@ -11,11 +11,12 @@ from collections.abc import Callable
 from acs_harness.errors import Unreadable
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
-from acs_harness.formats.media_calls import FormRequest, MediaRequest
+from acs_harness.formats.media_calls import FormRequest, MediaRequest, RemixRequest
 from acs_harness.formats.multipart import form_fields
 from acs_harness.formats.opaque import OpaqueRequest
 from acs_harness.formats.openai_base import deployment_in
 from acs_harness.formats.openai_chat import ChatRequest, CompletionRequest
+from acs_harness.formats.openai_decisions import DecisionRequest
 from acs_harness.formats.openai_embeddings import EmbeddingsRequest
 from acs_harness.formats.openai_responses import (
     CompactRequest,
@@ -27,7 +28,7 @@ from acs_harness.formats.openai_responses import (
 
 PATH_HINT = re.compile(
     r"/(?:completions|embed|responses|conversations|images/|audio/|videos|moderations|rerank|batch|realtime/"
-    r"|live/sessions|threads|agents/|evals/|chat$|generate$|ocr$|decisions$|tokenize$)"
+    r"|live/sessions|threads|agents/|evals/|chat$|generate$|ocr$|decisions$|tokenize$|graders/run$)"
 )
 
 BATCH_REFUSAL = "a batch job cannot be judged call by call: send its requests one by one"
@@ -69,12 +70,14 @@ _REALTIME = re.compile(
 )
 _STORED_ANSWER = re.compile(r"/(?:responses/resp_[^/]+|chat/completions/chatcmpl-[^/]+)$")
 _CANCELLED_ANSWER = re.compile(r"/responses/resp_[^/]+/cancel$")
+_REMIX = re.compile(r"/videos/video_[^/]+/remix$")
 _CONVERSATION = re.compile(r"/conversations(?:/conv_[^/]+/items)?$")
 # The provider runs the model here, in a loop of its own.
 _HOSTED_AGENT = re.compile(
     r"/threads/thread_[^/]+/(?:messages|runs(?:/[^/]+/submit_tool_outputs)?)$|/evals/eval_[^/]+/runs$|"
     + _VERSIONED
-    + r"/agents/sessions(?:/[^/]+/events)?$"
+    + r"/(?:agents/(?:sessions(?:/[^/]+/events)?|automations(?:/[^/]+/invocations)?)"
+    r"|fine_tuning/alpha/graders/run)$"
 )
 
 
@@ -139,6 +142,8 @@ def _text_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
         return EmbeddingsRequest(body, path, query)
     if path.endswith("/completions") and "prompt" in body and may_run_a_model:
         return CompletionRequest(body, path, query)
+    if path.endswith("/decisions") and "input" in body and "questions" in body and has_model:
+        return DecisionRequest(body, path, query)
     for ending, codec in _RESPONSES.items():
         if not path.endswith(ending):
             continue
@@ -163,6 +168,8 @@ def _other_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
                 if model or is_standard_endpoint(path)
                 else None
             )
+    if _REMIX.search(path) and "prompt" in body:
+        return RemixRequest("video_generation", "", body, path, query)
     for ending, (operation, members) in _OTHER_FORMATS.items():
         if model and path.endswith(ending) and any(key in body for key in members):
             return OpaqueRequest(operation, model, path)

@@ -40,6 +40,7 @@ def recognise(
     read_body: Callable[[], bytes | None],
     *,
     in_model_seam: bool = False,
+    header: Callable[[str], str] = lambda name: "",
 ) -> WireRequest | None:
     """The request's codec, or None for traffic that is not a model call.
 
@@ -47,9 +48,12 @@ def recognise(
     path and type leave the question open, or for a model call. Raises `Unreadable` for a model request that
     cannot be judged: a broken body, a batch job, a realtime session.
     """
-    if method != "POST":
-        return _recognise_get(path, query) if method == "GET" else None
     tidy_path = _tidy(path)
+    if (stored := _without_a_prompt(method, tidy_path, query, header)) is not None:
+        stored.path = path
+        return stored
+    if method != "POST":
+        return None
     if _ANY_HINT.search(tidy_path):
         body = _Body(read_body)
         try:
@@ -76,11 +80,18 @@ def is_model_path(method: str, path: str) -> bool:
     return method == "POST" and _ANY_HINT.search(_tidy(path)) is not None
 
 
-def _recognise_get(path: str, query: str) -> WireRequest | None:
+def _without_a_prompt(method: str, path: str, query: str, header: Callable[[str], str]) -> WireRequest | None:
+    """A request for an answer that was made earlier, or for a realtime socket."""
+    if "/interactions/" in path:
+        google_client = bool(header("x-goog-api-key") or header("x-goog-api-client"))
+        if stored := gemini.match_stored(method, path, query, google_client=google_client):
+            return stored
+    if method != "GET":
+        return None
     if "BidiGenerate" in path:
         raise Unreadable(openai_paths.REALTIME_REFUSAL)
     if "/resp_" in path or "/chatcmpl-" in path or "/realtime" in path:
-        return openai_paths.match_get(_tidy(path), query)
+        return openai_paths.match_get(path, query)
     return None
 
 

@@ -16,6 +16,7 @@ from acs_harness.wire.exchange import Exchange
 
 # The only methods that a model call has.
 METHODS = ("POST", "GET")
+_SOCKETS = ("/v1/responses", "/v1/interactions/live")
 _NOT_JSON = ("multipart/", "image/", "audio/", "video/")
 
 
@@ -34,7 +35,7 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
     path, _, query = exchange.target.partition("?")
     frame = FRAME.get()
     try:
-        if exchange.method == "GET" and path.endswith("/v1/responses") and exchange.header("upgrade"):
+        if exchange.method == "GET" and path.endswith(_SOCKETS) and exchange.header("upgrade"):
             raise Unreadable(REALTIME_REFUSAL)
         return recognise(
             exchange.method,
@@ -43,6 +44,7 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
             exchange.header("content-type") if exchange.method == "POST" else "",
             partial(_plain_body, exchange),
             in_model_seam=frame is not None and frame.seam is not None,
+            header=exchange.header,
         )
     except Exception as error:
         return UnreadableRequest(error)

@@ -20,6 +20,7 @@ __all__ = ["PATH_HINT", "AnthropicAnswer", "AnthropicRequest", "match"]
 
 PATH_HINT = re.compile(
     r"/(messages|messages/count_tokens|messages/batches|complete|sessions|sessions/[^/]+/events)/*$|/publishers/anthropic/"
+    r"|/v1/(?:deployments(?:/depl_[^/]+/run)?|dreams)$"
 )
 _AGENT_INPUT = (
     "user.message",
@@ -35,8 +36,10 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
         codec = CountTokensRequest if vertex["name"] == "count-tokens" else AnthropicRequest
         return codec(required(body), path, query)
     found = PATH_HINT.search(path)
-    if found is None or not found[1]:
+    if found is None:
         return None
+    if not found[1]:
+        return _hosted_job(path, body) if found[0].startswith("/v1/") else None
     if found[1] == "messages/count_tokens":
         return CountTokensRequest(required(body), path, query)
     # Mail, chat and MCP servers have these paths too.
@@ -56,6 +59,16 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
     return (
         AnthropicRequest(parsed, path, query) if model and isinstance(parsed.get("messages"), list) else None
     )
+
+
+def _hosted_job(path: str, body: Body) -> WireRequest | None:
+    """A deployment starts an agent, and a dream has a model rework what sessions remembered."""
+    if path.endswith("/run"):
+        return OpaqueRequest("invoke_agent", None, path)
+    parsed = body() or {}
+    model = as_text(parsed.get("model")) or as_text(as_object(parsed.get("model")).get("id"))
+    is_job = model and "inputs" in parsed if path.endswith("/dreams") else _speaks_to_an_agent(parsed)
+    return OpaqueRequest("invoke_agent", model, path) if is_job else None
 
 
 def _speaks_to_an_agent(body: JsonObject) -> bool:

@@ -17,7 +17,8 @@ from acs_harness.errors import Unreadable
 from acs_harness.formats.blocks import Body, required
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.gemini.answer import GeminiAnswer
-from acs_harness.formats.gemini.interactions import InteractionRequest
+from acs_harness.formats.gemini.decisions import DecisionRequest
+from acs_harness.formats.gemini.interactions import InteractionRequest, StoredInteractionRequest
 from acs_harness.formats.gemini.request import (
     MODEL_PATH,
     CacheRequest,
@@ -25,10 +26,11 @@ from acs_harness.formats.gemini.request import (
     EmbeddingRequest,
     GeminiRequest,
 )
-from acs_harness.formats.json_body import JsonObject, as_text
+from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.openai_paths import REALTIME_REFUSAL
 
-__all__ = ["PATH_HINT", "GeminiAnswer", "GeminiRequest", "match"]
+__all__ = ["PATH_HINT", "GeminiAnswer", "GeminiRequest", "match", "match_stored"]
 
 _CODECS: dict[str, type[GeminiRequest | EmbeddingRequest]] = {
     "generateContent": GeminiRequest,
@@ -44,10 +46,14 @@ _OTHER_VERBS = (
     *("predict", "predictLongRunning", "rawPredict", "streamRawPredict", "serverStreamingPredict"),
     *("generateText", "generateMessage", "generateAnswer", "embedText", "batchEmbedText"),
 )
-_COLLECTIONS = ("cachedContents", "interactions", "decisions", "batchPredictionJobs")
+_COLLECTIONS = ("cachedContents", "interactions", "decisions", "batchPredictionJobs", "triggers")
 PATH_HINT = re.compile(
     rf"(?::|%3[Aa])({'|'.join((*_CODECS, *_BATCHES, *_OTHER_VERBS))})/*$|/({'|'.join(_COLLECTIONS)})/*$"
+    r"|/triggers/[^/]+/executions$"
 )
+_STORED = re.compile(r"/interactions/([^/]+)(/cancel)?$")
+_ONLY_GOOGLES = re.compile(r"/(?:v1(?:alpha|beta)\d*|locations/[^/]+)/interactions/|/interactions/v1_")
+_TRIGGER_RUN = re.compile(r"(?:^/v1|/v1alpha|/v1beta)/triggers/[^/]+/executions$")
 
 
 def match(path: str, query: str, body: Body) -> WireRequest | None:
@@ -55,6 +61,8 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
     if found is None:
         return None
     verb = found[1] or found[2]
+    if verb is None:
+        return OpaqueRequest("invoke_agent", None, path) if _TRIGGER_RUN.search(path) else None
     if verb in _BATCHES:
         raise Unreadable("a batch job cannot be judged call by call: send its requests one at a time")
     if found[2]:
@@ -73,16 +81,31 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
     return OpaqueRequest("embeddings" if "embedding" in name else _operation(verb), name, path)
 
 
+def match_stored(method: str, path: str, query: str, *, google_client: bool) -> WireRequest | None:
+    """There is no body to tell by, and `/v1/interactions/7` alone may be a CRM's."""
+    found = _STORED.search(path)
+    if found is None or method != ("POST" if found[2] else "GET"):
+        return None
+    if not (google_client or _ONLY_GOOGLES.search(path)):
+        return None
+    if found[1] == "live":
+        raise Unreadable(REALTIME_REFUSAL)
+    return StoredInteractionRequest(path, query)
+
+
 def _match_collection(collection: str, path: str, query: str, body: JsonObject | None) -> WireRequest | None:
     if collection == "cachedContents":
         return CacheRequest(required(lambda: body), path, query)
     # Other services have paths with these names too.
+    if collection == "triggers":
+        agent = as_text(as_object(as_object(body).get("interaction")).get("agent"))
+        return OpaqueRequest("invoke_agent", agent, path) if agent else None
     if body is None or "jsonrpc" in body or not as_text(body.get("model") or body.get("agent")):
         return None
     if collection == "decisions":
-        return (
-            OpaqueRequest("generate_content", as_text(body.get("model")), path) if "input" in body else None
-        )
+        # OpenAI has this path too, and gives its questions as a list.
+        is_geminis = "input" in body and isinstance(body.get("questions"), dict)
+        return DecisionRequest(body, path, query) if is_geminis else None
     if body.keys() & {"input", "previous_interaction_id", "continuation_token"}:
         return InteractionRequest(body, path, query)
     return None

@@ -28,6 +28,7 @@ _EVENT_MEMBERS = frozenset(
     {"event_type", "event_id", "index", "interaction_id", "usage", "continuation_token"}
 )
 _MEMBER_OF_EVENT = {"step.start": "step", "step.delta": "delta", "error": "error"}
+_STEP_OF_DELTA = {"arguments_delta": "function_call", "thought_summary": "thought"}
 _FINISH_REASONS = {
     "completed": "stop",
     "requires_action": "tool_call",
@@ -92,8 +93,11 @@ def _identity(part: Any) -> tuple[Any, ...] | None:
 
 
 class InteractionStream(EventReader):
-    def __init__(self) -> None:
+    """A `resumed` stream may begin in the middle of a step."""
+
+    def __init__(self, *, resumed: bool = False) -> None:
         super().__init__()
+        self._resumed = resumed
         self._snapshots: list[JsonObject] = []
         self._steps: list[tuple[JsonObject, list[JsonObject]]] = []
         self._deltas: dict[int, list[JsonObject]] = {}
@@ -113,9 +117,10 @@ class InteractionStream(EventReader):
             self._steps.append((step, deltas))
             return Flow.WITHHOLD if step.get("type") == "function_call" else Flow.PASS
         if kind == "step.delta":
-            if blocks.index_at(data, "index") not in self._deltas:
-                raise Unreadable("the answer's stream adds to a step that it never began")
-            self._deltas[blocks.index_at(data, "index")].append(object_at(data, "delta"))
+            index, delta = blocks.index_at(data, "index"), object_at(data, "delta")
+            if index not in self._deltas:
+                return self._resume(index, delta)
+            self._deltas[index].append(delta)
         elif kind == "interaction.status_update" and "interaction" not in data:
             self._snapshots.append({"status": data.get("status"), "usage": data.get("usage")})
         elif member == "interaction" and member in data:
@@ -129,6 +134,14 @@ class InteractionStream(EventReader):
         elif kind != "step.stop":
             return Flow.WITHHOLD
         return Flow.PASS
+
+    def _resume(self, index: int, delta: JsonObject) -> Flow:
+        if not self._resumed:
+            raise Unreadable("the answer's stream adds to a step that it never began")
+        kind = _STEP_OF_DELTA.get(blocks.name_of(delta, "type"), "model_output")
+        self._deltas[index] = [delta]
+        self._steps.append(({"type": kind}, self._deltas[index]))
+        return Flow.WITHHOLD if kind == "function_call" else Flow.PASS
 
     def answer(self) -> WireAnswer:
         steps = [item for step, deltas in self._steps for item in _assembled(step, deltas)]

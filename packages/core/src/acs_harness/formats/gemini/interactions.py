@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.codec import StreamReader, WireAnswer
@@ -26,17 +28,22 @@ _HELD_BY_PROVIDER = (
     "continuation_token",
     "environment",
     "agent",
+    "background",
 )
+_VERSIONED = re.compile(r"/(?:v1(?:alpha|beta)?\d*|projects/[^/]+/locations/[^/]+)/interactions$")
 
 
 class InteractionRequest(JsonRequest):
     operation = "generate_content"
+    route_path = "/interactions"
+    known_members = SETTINGS
 
     def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
         super().__init__(body, path, query)
-        if body.get("background"):
+        if body.get("background") and not _VERSIONED.search(path):
             raise Unreadable(
-                "a background interaction's answer is fetched later, unjudged: unset `background`"
+                "under this path a background interaction's answer might be fetched unjudged: "
+                "use Google's own path, or unset `background`"
             )
         self.model = self.model.removeprefix("models/") if self.model else as_text(body.get("agent"))
         config = object_at(body, "generation_config")
@@ -64,7 +71,7 @@ class InteractionRequest(JsonRequest):
             else {"type": kind, "name": blocks.name_of(tool) or kind}
             for tool in objects_at(body, "tools")
         ]
-        messages += blocks.leftover_messages(body, SETTINGS)
+        messages += blocks.leftover_messages(body, self.known_members)
         functions = [tool for tool in objects_at(body, "tools") if tool.get("type") == "function"]
         messages += blocks.leftover_tool_messages(functions, ("parameters",))
         return Content(system_instructions=instructions, input_messages=messages, tool_definitions=tools)
@@ -84,7 +91,7 @@ class InteractionRequest(JsonRequest):
             raise CannotApply(f"this call depends on what the first provider holds ({held[0]})")
 
     def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
-        return "/interactions", {"x-goog-api-key": api_key} if api_key else {}
+        return self.route_path, {"x-goog-api-key": api_key} if api_key else {}
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return InteractionAnswer([parse_object(body, "the answer")])
@@ -99,3 +106,27 @@ class InteractionRequest(JsonRequest):
     def _refuse_agent(self) -> None:
         if self.body.get("agent"):
             raise CannotApply("the provider chooses the model and settings of its own agents")
+
+
+class StoredInteractionRequest(InteractionRequest):
+    """Fetches or cancels an interaction that was made earlier. It carries no prompt."""
+
+    def __init__(self, path: str, query: str) -> None:
+        super().__init__({}, path, query)
+        self.stream = "stream=true" in query.lower().split("&")
+
+    def set_model(self, name: str) -> None:
+        """The model and its settings were chosen by the call that made the answer."""
+
+    def _configure(self, **settings: float) -> None:
+        pass
+
+    def check_movable(self) -> None:
+        raise CannotApply("a stored answer can only be fetched from the provider that holds it")
+
+    def encode(self) -> bytes:
+        return b""
+
+    def stream_reader(self, content_type: str) -> StreamReader | None:
+        resumed = "last_event_id=" in self.query
+        return InteractionStream(resumed=resumed) if is_event_stream(content_type) else None
