@@ -337,5 +337,5 @@ def test_a_live_session_is_refused_unless_only_watched(guardian, mode):
         if mode == "watch":
             assert hasattr(model.create_session(), "__aenter__")
         else:
-            with pytest.raises(LangChainDenied):
+            with pytest.raises(Denied):
                 model.create_session()

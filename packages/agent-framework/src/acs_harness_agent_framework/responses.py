@@ -9,11 +9,8 @@ from typing import Any
 from agent_framework import AgentResponse, AgentResponseUpdate, ChatResponse, ChatResponseUpdate, Content
 
 from acs_harness.adapter import Run, judge_final_response, run_async
-from acs_harness_agent_framework.errors import AgentFrameworkDenied
 from acs_harness_agent_framework.hooks import forget_value
 from acs_harness_agent_framework.messages import drop_copies, removed_words, text_of, with_text
-
-_AGENT_RESPONSE = "steps/agentResponse"
 
 
 class Responses:
@@ -69,7 +66,7 @@ class Responses:
                     self._on_its_way = self._on_its_way[len(text) :]
                 else:
                     foreign = True
-            if foreign and (held or self._holds()):
+            if foreign and (held or self.run.holds_response):
                 held.append(update)
             else:
                 shown.append(update)
@@ -77,14 +74,6 @@ class Responses:
         if foreign:
             for update in await self._release(shown, held):
                 yield update
-
-    def _holds(self) -> bool:
-        return any(
-            turn.evaluates(_AGENT_RESPONSE)
-            and not turn.harness.watching
-            and turn.harness.settings.streaming != "live"
-            for turn in self.run.turns
-        )
 
     async def _release(
         self, shown: list[AgentResponseUpdate], held: list[AgentResponseUpdate]
@@ -96,11 +85,7 @@ class Responses:
             return held
         before, allowed = _assistant_texts(shown), _assistant_texts(whole.to_updates())
         if not held or not allowed.startswith(before):
-            raise AgentFrameworkDenied(
-                method=_AGENT_RESPONSE,
-                reasoning="The response was changed in a part that the caller has already been given.",
-                reason_codes=["modify_unsupported"],
-            )
+            self.run.refuse_response("it changes a part that the caller has already been given")
         rest, released = allowed[len(before) :], []
         for update in held:
             if text := _assistant_text(update):

@@ -26,6 +26,7 @@ from acs_harness.adapter import (
     aread_under,
     current_run,
     read_under,
+    setting,
     to_json,
 )
 from acs_harness_langchain.content import MessageView, without_copies
@@ -33,7 +34,6 @@ from acs_harness_langchain.described import Answer, MessagesRequest, Request, Te
 from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.held_tokens import HeldTokens
 from acs_harness_langchain.parameters import Parameters
-from acs_harness_langchain.scoped import setting
 from acs_harness_langchain.stock import is_stock, server_of_model
 
 
@@ -101,7 +101,7 @@ class LeafCall(SeamCall[Any]):
         if edited is not None:
             model, kwargs = edited.parameters.model, edited.parameters.kwargs
             args[0] = self._edited_input(edited)
-        if self._described and not is_only_watched():
+        if self._described and not ((run := current_run()) and run.watching):
             # The base classes pass the callback manager third, or by name.
             holder, key = (args, 2) if len(args) > 2 else (kwargs, "run_manager")
             self._hold_tokens(holder, key)
@@ -284,11 +284,6 @@ class DecisionCall(LeafCall):
 def _with_message(generation: Any, view: MessageView) -> Any:
     info = generation.generation_info and without_copies(generation.generation_info, view.removed)
     return type(generation)(message=view.result(), generation_info=info)
-
-
-def is_only_watched() -> bool:
-    run = current_run()
-    return run is not None and all(turn.harness.watching for turn in run.turns)
 
 
 def _json_text(value: Any) -> str:

@@ -22,6 +22,7 @@ from acs_harness.adapter import (
     astream_model,
     call_model,
     current_run,
+    for_every_subclass,
     run_async,
     run_sync,
     stream_model,
@@ -51,11 +52,7 @@ _lock = threading.RLock()
 @cache
 def gate_all_models() -> None:
     for base in _KINDS:
-        _gate_future_subclasses(base)
-        pending = [base]
-        while pending:
-            gate_class(kind := pending.pop())
-            pending += type.__subclasses__(kind)
+        for_every_subclass(base, gate_class)
 
 
 def gate_class(kind: type) -> None:
@@ -73,16 +70,6 @@ def gate_class(kind: type) -> None:
                 # `wraps` copies attributes, so a mere flag would also be on a decorator around our gate.
                 if getattr(method, _GATED, None) is not method:
                     setattr(kind, name, _gated(method, name, call_type))
-
-
-def _gate_future_subclasses(base: Any) -> None:
-    own = vars(base).get("__init_subclass__")
-
-    def __init_subclass__(cls: Any, /, **kwargs: Any) -> None:
-        (own.__get__(None, cls) if own else super(base, cls).__init_subclass__)(**kwargs)
-        gate_class(cls)
-
-    base.__init_subclass__ = classmethod(__init_subclass__)
 
 
 def _gated(original: Any, name: str, call_type: type[LeafCall]) -> Callable[..., Any]:

@@ -22,6 +22,7 @@ from acs_harness.adapter import (
     read_under,
     run_async,
     run_sync,
+    setting,
     stream_run,
 )
 from acs_harness_langchain.caller import caller_of
@@ -30,7 +31,6 @@ from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.hooks import TOOL_WRAPPER
 from acs_harness_langchain.nodes import guard_nodes
 from acs_harness_langchain.parameters import model_name_of
-from acs_harness_langchain.scoped import setting
 from acs_harness_langchain.turns import judge_input
 
 FRAMEWORK = "langchain"

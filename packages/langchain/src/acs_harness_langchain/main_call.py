@@ -26,13 +26,13 @@ from acs_harness.adapter import (
     current_run,
     run_async,
     run_sync,
+    setting,
 )
 from acs_harness_langchain.calls import PLACE, ChatCall, Place
 from acs_harness_langchain.described import Answer, MessagesRequest
 from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.gates import gate_class
 from acs_harness_langchain.parameters import Parameters
-from acs_harness_langchain.scoped import setting
 from acs_harness_langchain.turns import judge_response, judge_structured_response
 
 # The way from the agent to a model's sending methods. A class that overrides one may never get there.

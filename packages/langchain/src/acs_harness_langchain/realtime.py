@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from acs_harness.adapter import current_run
-from acs_harness_langchain.calls import PLACE, is_only_watched
-from acs_harness_langchain.errors import LangChainDenied
+from acs_harness_langchain.calls import PLACE
 from acs_harness_langchain.hooks import NOVA_SONIC_SESSION
 
 
@@ -18,12 +17,8 @@ def refuse_nova_sonic_sessions() -> None:
 def _refusing_sessions(create_session: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(model: Any, **options: Any) -> Any:
         # `invoke` and `stream` open a session for one call, which has had its verdict.
-        if current_run() is not None and not is_only_watched() and PLACE.get().sending is not model:
-            raise LangChainDenied(
-                method="steps/modelCallRequest",
-                reasoning="A live session cannot be judged call by call. Use the model's invoke or stream.",
-                failure="observed_agent_error",
-            )
+        if (run := current_run()) is not None and PLACE.get().sending is not model:
+            run.refuse_unjudgeable("A live session cannot be judged call by call. Use invoke or stream.")
         return create_session(model, **options)
 
     return wrapper

@@ -15,8 +15,7 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from acs_harness import Denied
-from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool
-from acs_harness_langchain.scoped import setting
+from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool, setting
 from acs_harness_langchain.turns import judge_response, messages_in, with_messages
 
 

@@ -21,7 +21,6 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_langchain.content import MessageView, is_text, media_of
-from acs_harness_langchain.errors import LangChainDenied
 
 Message = TypeVar("Message", bound=BaseMessage)
 # How JSON spells an `Overwrite`.
@@ -65,11 +64,7 @@ def judge_response(run: Run, message: Message, *, frozen: bool = False) -> Flow[
         _write(slots, changed)
         redacted: Message = view.result()
     except CannotApply as error:
-        raise LangChainDenied(
-            method="steps/agentResponse",
-            reasoning=f"The response cannot be redacted: {error}.",
-            reason_codes=["modify_unsupported"],
-        ) from None
+        run.refuse_response(str(error))
     return redacted
 
 

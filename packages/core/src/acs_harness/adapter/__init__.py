@@ -23,6 +23,7 @@ from acs_harness.adapter.runs import (
 from acs_harness.adapter.seam import SeamCall, SeamGate, astream_model, call_model, stream_model
 from acs_harness.adapter.subclasses import for_every_subclass
 from acs_harness.adapter.tools import ToolOutcome, call_tool
+from acs_harness.adapter.variables import setting
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
 from acs_harness.flow import Flow, Invoke, run_async, run_sync
 from acs_harness.formats.content import (
@@ -89,6 +90,7 @@ __all__ = [
     "run_async",
     "run_sync",
     "server_of",
+    "setting",
     "stream_model",
     "stream_run",
     "text_part",
