@@ -17,6 +17,7 @@ from langchain.agents.middleware import (
     ToolRetryMiddleware,
 )
 from langchain_core.messages import AIMessage
+from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -321,3 +322,29 @@ def test_a_refusal_can_be_pickled():
         "No.",
         "This action was blocked by policy.",
     )
+
+
+@pytest.mark.parametrize("way", ["invoke", "astream"])
+def test_the_tools_of_an_inner_agent_without_the_line_are_judged(guardian, way):
+    ran = []
+
+    def wipe() -> str:
+        """Wipe the disk."""
+        ran.append("wipe")
+        return "Wiped."
+
+    inner = create_agent(Local.saying(calling("wipe"), "I may not."), [wipe]) | last_text
+
+    def delegate() -> str:
+        """Ask another agent."""
+        return inner.invoke(INPUT)
+
+    async def adelegate() -> str:
+        return await inner.ainvoke(INPUT)
+
+    guardian.on("toolCallRequest", when=lambda step: step.payload["tool"]["name"] == "wipe").deny()
+    tool = StructuredTool.from_function(delegate, adelegate)
+    seen, error = watch(agent_on(Local.saying(calling("delegate"), "Done."), guardian.guard(), [tool]), way)
+    assert error is None and "I may not." in seen and not ran
+    names = [step.payload["tool"]["name"] for step in guardian.received("toolCallRequest")]
+    assert names == ["delegate", "wipe"]

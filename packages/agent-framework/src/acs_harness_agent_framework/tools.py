@@ -20,9 +20,9 @@ from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
     Run,
     call_tool,
-    current_run,
     for_every_subclass,
     run_async,
+    run_within,
     to_json,
 )
 from acs_harness_agent_framework import hooks
@@ -43,10 +43,7 @@ def _gate_class(kind: type) -> None:
 
 
 def _invoke(tool: FunctionTool, invoke: Callable[..., Awaitable[Any]], /, *args: Any, **named: Any) -> Any:
-    run = agent = current_run()
-    while agent is not None and agent.framework is None:
-        agent = agent.outer
-    if run is None or agent is None or agent.framework != FRAMEWORK:
+    if (run := run_within(FRAMEWORK)) is None:
         return invoke(*args, **named)
     if args:
         (named["arguments"],) = args

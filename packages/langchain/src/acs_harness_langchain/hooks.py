@@ -24,6 +24,10 @@ CHAINS = (
     Hook(_LANGCHAIN, _FACTORY + "_chain_tool_call_wrappers", ("wrappers",)),
     Hook(_LANGCHAIN, _FACTORY + "_chain_async_tool_call_wrappers", ("wrappers",)),
 )
+RUN_TOOL, ARUN_TOOL = (
+    Hook(_PREBUILT, f"langgraph.prebuilt:ToolNode.{name}", ("request",))
+    for name in ("_execute_tool_sync", "_execute_tool_async")
+)
 CACHE_HIT = Hook(_CORE, _CHAT + "_replay_v2_events_for_cache_hit", ("generations",))
 ACACHE_HIT = Hook(_CORE, _CHAT + "_areplay_v2_events_for_cache_hit", ("generations",))
 RETRIES = tuple(
@@ -63,6 +67,8 @@ HOOKS: tuple[Hook, ...] = (
     ASTREAM,
     LOOP_EXIT,
     *CHAINS,
+    RUN_TOOL,
+    ARUN_TOOL,
     CACHE_HIT,
     ACACHE_HIT,
     *RETRIES,

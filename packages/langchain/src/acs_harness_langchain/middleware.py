@@ -19,7 +19,7 @@ from acs_harness.adapter import (
     run_sync,
     when_imported,
 )
-from acs_harness_langchain import gates, graphs, hooks, main_call, realtime, tools
+from acs_harness_langchain import gates, graphs, hooks, main_call, realtime, tool_nodes, tools
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
 
@@ -90,6 +90,8 @@ def _install() -> None:
     hooks.STREAM.wrap(graphs.streaming_in_run)
     hooks.ASTREAM.wrap(graphs.astreaming_in_run)
     hooks.LOOP_EXIT.wrap(graphs.noting_pauses)
+    hooks.RUN_TOOL.wrap(tool_nodes.judging_every_tool)
+    hooks.ARUN_TOOL.wrap(tool_nodes.ajudging_every_tool)
     hooks.CACHE_HIT.wrap(main_call.judging_cache_hits)
     hooks.ACACHE_HIT.wrap(main_call.ajudging_cache_hits)
     for group, make_wrapper in (

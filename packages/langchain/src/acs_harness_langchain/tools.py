@@ -50,6 +50,7 @@ class _HeldEnd:
 
 
 _HELD_END: ContextVar[_HeldEnd | None] = ContextVar("acs_harness_langchain_tool_end", default=None)
+_APPROVED: ContextVar[object] = ContextVar("acs_harness_langchain_approved", default=None)
 
 
 def holding_end(send: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,20 +71,29 @@ def aholding_end(send: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: bool, run: Run) -> Flow[Any]:
+def is_approved(request: ToolCallRequest) -> bool:
+    return _APPROVED.get() is request
+
+
+def judge_tool(
+    request: ToolCallRequest, handler: Callable[..., Any], in_loop: bool, run: Run, *, inner: bool = False
+) -> Flow[Any]:
+    """`inner` says that the tool is another agent's, so that its result is not this Run's response."""
     call, tool = request.tool_call, request.tool
     raised: list[BaseException] = []
     pauses: list[GraphBubbleUp] = []
 
     def execute(arguments: dict[str, Any]) -> Any:
         try:
-            return handler(request.override(tool_call={**call, "args": arguments}))
+            with setting(_APPROVED, approved := request.override(tool_call={**call, "args": arguments})):
+                return handler(approved)
         except BaseException as error:
             return signal_in(error)
 
     async def aexecute(arguments: dict[str, Any]) -> Any:
         try:
-            return await execute(arguments)
+            with setting(_APPROVED, approved := request.override(tool_call={**call, "args": arguments})):
+                return await handler(approved)
         except BaseException as error:
             return signal_in(error)
 
@@ -112,7 +122,8 @@ def judge_tool(request: ToolCallRequest, handler: Callable[..., Any], in_loop: b
             raised.append(pauses[0])
             raise pauses[0]
         result = _result_of(outcome, request)
-        if isinstance(result, ToolMessage) and tool is not None and tool.return_direct and run.responds:
+        is_response = tool is not None and tool.return_direct and run.responds and not inner
+        if is_response and isinstance(result, ToolMessage):
             result = yield from judge_response(run, result)
     except GeneratorExit:
         raise

@@ -17,6 +17,7 @@ from acs_harness.adapter.runs import (
     current_run,
     enclosing_agent_run,
     guard_or_default,
+    run_within,
     stream_run,
     with_purpose,
 )
@@ -89,6 +90,7 @@ __all__ = [
     "reasoning_part",
     "run_async",
     "run_sync",
+    "run_within",
     "server_of",
     "setting",
     "stream_model",

@@ -77,6 +77,14 @@ def enclosing_agent_run(guard: Guard) -> Run | None:
     return run if run is not None and run.framework else None
 
 
+def run_within(framework: str) -> Run | None:
+    """The current Run, if the innermost agent around this code is one of that framework."""
+    run = agent = current_run()
+    while agent is not None and agent.framework is None:
+        agent = agent.outer
+    return run if agent is not None and agent.framework == framework else None
+
+
 def with_purpose(purpose: str) -> entered:
     """Model calls in this block are `compaction` or `helper` calls, even below the main call's seam."""
     frame = current_frame()
