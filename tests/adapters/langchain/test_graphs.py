@@ -348,3 +348,10 @@ def test_the_tools_of_an_inner_agent_without_the_line_are_judged(guardian, way):
     assert error is None and "I may not." in seen and not ran
     names = [step.payload["tool"]["name"] for step in guardian.received("toolCallRequest")]
     assert names == ["delegate", "wipe"]
+
+
+def test_a_tool_that_the_caller_runs_is_left_to_the_caller(guardian):
+    paint = {"type": "function", "function": {"name": "paint", "parameters": {"type": "object"}}}
+    agent = agent_on(Local.saying(calling("paint"), "Never."), guardian.guard(), [paint])
+    assert [message.type for message in agent.invoke(INPUT)["messages"]] == ["human", "ai"]
+    assert "tools" not in agent.nodes and guardian.received("userMessage")

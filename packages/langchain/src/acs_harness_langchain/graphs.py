@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
@@ -28,7 +29,7 @@ from acs_harness.adapter import (
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.calls import NOWHERE, PLACE
 from acs_harness_langchain.errors import LangChainDenied
-from acs_harness_langchain.hooks import TOOL_WRAPPER
+from acs_harness_langchain.hooks import MODEL_WRAPPER, TOOL_WRAPPER
 from acs_harness_langchain.nodes import guard_nodes
 from acs_harness_langchain.parameters import model_name_of
 from acs_harness_langchain.turns import judge_input
@@ -81,10 +82,19 @@ def chaining_ours_last(chain: Callable[..., Any]) -> Callable[..., Any]:
         if len(ours) > 1:
             raise ConfigError("An agent takes one ACSMiddleware. For a second Guard, use its guard.scope().")
         composed = chain([*(handler for handler in handlers if handler is not ours[0]), *ours])
+        if composed is ours[0]:
+            composed = _LoneToolHook(composed)
         setattr(composed, _GUARD, _owner(ours[0]).guard)
         return composed
 
     return wrapper
+
+
+class _LoneToolHook(partial[Any]):
+    """False, or `create_agent` would give an agent with no tools a node that answers its caller's tools."""
+
+    def __bool__(self) -> bool:
+        return False
 
 
 def streaming_in_run(stream: Callable[..., Any]) -> Callable[..., Any]:
@@ -143,7 +153,8 @@ def noting_pauses(on_exit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _invocation_of(graph: Any, config: Any, options: dict[str, Any]) -> _Invocation | None:
     tool_node = getattr(graph.nodes.get("tools"), "bound", None)
-    guard = getattr(getattr(tool_node, TOOL_WRAPPER, None), _GUARD, None)
+    handler = getattr(tool_node, TOOL_WRAPPER, None) if tool_node else _in_model_node(graph, MODEL_WRAPPER)
+    guard = getattr(handler, _GUARD, None)
     if guard is None:
         return None
     guard_nodes(graph.nodes, lambda: run_of(guard))
@@ -152,7 +163,7 @@ def _invocation_of(graph: Any, config: Any, options: dict[str, Any]) -> _Invocat
         framework=FRAMEWORK,
         denied=LangChainDenied,
         agent=((graph.config or {}).get("metadata") or {}).get("lc_agent_name"),
-        model=_first_model(graph),
+        model=model_name_of(_in_model_node(graph, "model")),
         **caller_of(graph.config, config, options.get("context")),
     )
     return _Invocation(run)
@@ -162,11 +173,11 @@ def _owner(handler: Any) -> Any:
     return getattr(inspect.unwrap(handler, stop=inspect.ismethod), "__self__", None)
 
 
-def _first_model(graph: Any) -> str | None:
-    """`create_agent` keeps the model only in its node's closure. The name is optional, so a miss is None."""
+def _in_model_node(graph: Any, name: str) -> Any:
+    """`create_agent` keeps the model and its middleware only in that node's closure."""
     function: Any = getattr(getattr(graph.nodes.get("model"), "bound", None), "func", None)
     node = inspect.unwrap(function)
     if not inspect.isfunction(node):
         return None
     cells = dict(zip(node.__code__.co_freevars, node.__closure__ or (), strict=True))
-    return model_name_of(cells["model"].cell_contents) if "model" in cells else None
+    return cells[name].cell_contents if name in cells else None

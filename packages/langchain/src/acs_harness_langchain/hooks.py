@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+
 from acs_harness.adapter import Hook, Library
 
 _LANGCHAIN = Library("langchain", ">=1.7.1,<2")
@@ -86,13 +88,18 @@ NOVA_SONIC_SESSION = Hook(
 
 # Where a graph's tool node keeps its composed middleware, by which we know a guarded agent.
 TOOL_WRAPPER = "_wrap_tool_call"
+# The same for an agent with no tools: a variable of `create_agent` that its model node keeps.
+MODEL_WRAPPER = "wrap_model_call_handler"
 
 
 def check_hooks() -> None:
     """Raises `ConfigError` if one of the names has changed."""
+    from langchain.agents import create_agent
     from langgraph.prebuilt import ToolNode
 
     for hook in HOOKS:
         hook.check()
     if not hasattr(ToolNode([]), TOOL_WRAPPER):
         raise _PREBUILT.changed(f"ToolNode.{TOOL_WRAPPER} is gone")
+    if MODEL_WRAPPER not in inspect.unwrap(create_agent).__code__.co_cellvars:
+        raise _LANGCHAIN.changed(f"create_agent's {MODEL_WRAPPER} is gone")
