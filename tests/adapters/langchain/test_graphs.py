@@ -90,6 +90,21 @@ def test_with_fallbacks_may_answer_a_refused_request(guardian, provider, inhouse
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream"])
+@pytest.mark.parametrize("spare", ["answers", "is_refused", "fails"])
+def test_fallback_middleware_may_answer_a_refused_request(guardian, provider, inhouse, spare, way):
+    guardian.on("modelCallRequest", when=None if spare == "is_refused" else about("main-model")).deny()
+    inhouse.reply("From the spare.", status=503 if spare == "fails" else 200, times=None)
+    middleware = [ModelRetryMiddleware(initial_delay=0), ModelFallbackMiddleware(chat(inhouse, "spare"))]
+    seen, error = watch(agent_on(chat(provider), guardian.guard(), middleware=middleware), way)
+    if spare == "answers":
+        assert error is None and "From the spare." in seen
+    else:
+        assert type(error) is LangChainDenied and "Model call failed" not in seen
+    asked = [step.payload["model"]["name"] for step in guardian.received("modelCallRequest")]
+    assert not provider.requests and asked.count("main-model") == 1 and "spare" in asked
+
+
+@pytest.mark.parametrize("way", ["invoke", "astream"])
 @pytest.mark.parametrize("wrapper", ["with_fallbacks", "with_retry"])
 def test_a_refused_answer_is_not_paid_for_again(guardian, provider, wrapper, way):
     guardian.on("modelCallResult", times=1).deny()

@@ -32,6 +32,10 @@ RUN_TOOL, ARUN_TOOL = (
 )
 CACHE_HIT = Hook(_CORE, _CHAT + "_replay_v2_events_for_cache_hit", ("generations",))
 ACACHE_HIT = Hook(_CORE, _CHAT + "_areplay_v2_events_for_cache_hit", ("generations",))
+FALL_BACK, AFALL_BACK = (
+    Hook(_LANGCHAIN, f"langchain.agents.middleware:ModelFallbackMiddleware.{name}", ("request", "handler"))
+    for name in ("wrap_model_call", "awrap_model_call")
+)
 RETRIES = tuple(
     Hook(_CORE, f"langchain_core.runnables.retry:RunnableRetry.{name}")
     for name in ("_sync_retrying", "_async_retrying")
@@ -73,6 +77,8 @@ HOOKS: tuple[Hook, ...] = (
     ARUN_TOOL,
     CACHE_HIT,
     ACACHE_HIT,
+    FALL_BACK,
+    AFALL_BACK,
     *RETRIES,
     *TOOL_ENDS,
     *ATOOL_ENDS,

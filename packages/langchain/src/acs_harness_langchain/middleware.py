@@ -19,7 +19,7 @@ from acs_harness.adapter import (
     run_sync,
     when_imported,
 )
-from acs_harness_langchain import gates, graphs, hooks, main_call, realtime, tool_nodes, tools
+from acs_harness_langchain import fallbacks, gates, graphs, hooks, main_call, realtime, tool_nodes, tools
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
 
@@ -94,6 +94,8 @@ def _install() -> None:
     hooks.ARUN_TOOL.wrap(tool_nodes.ajudging_every_tool)
     hooks.CACHE_HIT.wrap(main_call.judging_cache_hits)
     hooks.ACACHE_HIT.wrap(main_call.ajudging_cache_hits)
+    hooks.FALL_BACK.wrap(fallbacks.falling_back)
+    hooks.AFALL_BACK.wrap(fallbacks.afalling_back)
     for group, make_wrapper in (
         (hooks.CHAINS, graphs.chaining_ours_last),
         (hooks.RETRIES, never_retrying_refusals),
