@@ -10,11 +10,13 @@ _LANGCHAIN = Library("langchain", ">=1.7.1,<2")
 _CORE = Library("langchain-core", ">=1.9.6,<2")
 _LANGGRAPH = Library("langgraph", ">=1.3.6,<2")
 _PREBUILT = Library("langgraph-prebuilt", ">=1.2.0,<2")
+_CHECKPOINT = Library("langgraph-checkpoint", ">=4.4.2,<5")
 
 _FACTORY = "langchain.agents.factory:"
 _CHAT = "langchain_core.language_models.chat_models:BaseChatModel."
 _LLM = "langchain_core.language_models.llms:BaseLLM."
 _DECISIONS = "langchain_core.decisions.base:BaseDecisionModel."
+_STORE = "langgraph.store.base.batch:AsyncBatchedBaseStore."
 _MANAGERS = "langchain_core.callbacks.manager:"
 
 STREAM = Hook(_LANGGRAPH, "langgraph.pregel:Pregel.stream", ("input", "config", "context"))
@@ -36,6 +38,8 @@ FALL_BACK, AFALL_BACK = (
     Hook(_LANGCHAIN, f"langchain.agents.middleware:ModelFallbackMiddleware.{name}", ("request", "handler"))
     for name in ("wrap_model_call", "awrap_model_call")
 )
+STORE_SEARCH = Hook(_CHECKPOINT, _STORE + "asearch", ("query",))
+STORE_PUT = Hook(_CHECKPOINT, _STORE + "aput", ("index",))
 RETRIES = tuple(
     Hook(_CORE, f"langchain_core.runnables.retry:RunnableRetry.{name}")
     for name in ("_sync_retrying", "_async_retrying")
@@ -79,6 +83,8 @@ HOOKS: tuple[Hook, ...] = (
     ACACHE_HIT,
     FALL_BACK,
     AFALL_BACK,
+    STORE_SEARCH,
+    STORE_PUT,
     *RETRIES,
     *TOOL_ENDS,
     *ATOOL_ENDS,

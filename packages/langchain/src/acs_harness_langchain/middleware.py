@@ -19,7 +19,17 @@ from acs_harness.adapter import (
     run_sync,
     when_imported,
 )
-from acs_harness_langchain import fallbacks, gates, graphs, hooks, main_call, realtime, tool_nodes, tools
+from acs_harness_langchain import (
+    fallbacks,
+    gates,
+    graphs,
+    hooks,
+    main_call,
+    realtime,
+    stores,
+    tool_nodes,
+    tools,
+)
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
 
@@ -96,6 +106,8 @@ def _install() -> None:
     hooks.ACACHE_HIT.wrap(main_call.ajudging_cache_hits)
     hooks.FALL_BACK.wrap(fallbacks.falling_back)
     hooks.AFALL_BACK.wrap(fallbacks.afalling_back)
+    hooks.STORE_SEARCH.wrap(stores.searching_in_run)
+    hooks.STORE_PUT.wrap(stores.putting_in_run)
     for group, make_wrapper in (
         (hooks.CHAINS, graphs.chaining_ours_last),
         (hooks.RETRIES, never_retrying_refusals),
