@@ -39,6 +39,9 @@ def test_costs_equal_those_of_genai_prices_for_every_model(input_tokens):
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "aws.bedrock"),
         ("openai/gpt-4.1-mini", "unknown"),
         ("gpt-4.1-mini", None),
+        ("text-embedding-3-small", "unknown"),
+        ("openai/text-embedding-3-large", "gateway"),
+        ("embed-v4.0", "unknown"),
     ],
 )
 def test_opentelemetry_names_and_gateways(model, provider):

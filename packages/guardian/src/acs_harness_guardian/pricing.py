@@ -30,6 +30,12 @@ _PROVIDER_IDS = {
     "mistral_ai": "mistral",
     "x_ai": "x-ai",
 }
+# The starts of model names whose maker genai-prices does not tell from the name.
+_ALSO_MADE_BY = {
+    "openai": ("text-embedding-", "chatgpt-", "codex-", "computer-use", "ft:", "omni-moderation"),
+    "cohere": ("embed-v", "rerank-v"),
+    "perplexity": ("sonar",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +142,7 @@ def _find_model(model: str, provider: str) -> ModelInfo | None:
     for name in dict.fromkeys((model.lower(), model.lower().rpartition("/")[2])):
         sellers = [seller for seller in providers if seller.id == provider_id]
         sellers += [maker for maker in providers if maker.model_match and maker.model_match.is_match(name)]
+        sellers += [maker for maker in providers if name.startswith(_ALSO_MADE_BY.get(maker.id, ()))]
         for seller in sellers:
             if info := seller.find_model(name, all_providers=providers):
                 return info
