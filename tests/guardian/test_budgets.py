@@ -53,6 +53,12 @@ def test_only_a_call_that_cost_nothing_is_given_back(judge):
         assert left(session) == expected, error_type
 
 
+def test_a_status_inside_a_stream_that_had_begun_is_not_given_back(session_under):
+    session = session_under(TOKENS)
+    session.fail(session.call(tokens=100, max_tokens=500), "502", model="gpt-4.1-mini", response_id="gen-1")
+    assert left(session) == 400
+
+
 def test_usage_that_never_comes_or_breaks_off_stays_spent(session_under):
     session = session_under(TOKENS)
     session.result(session.call(tokens=100, max_tokens=200))

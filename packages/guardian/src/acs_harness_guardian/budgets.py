@@ -124,7 +124,7 @@ def settle(step: Step, call: Record) -> None:
     usage = {name: value for name in _USAGE_FIELDS if (value := rpc.count(reported, name)) is not None}
     failed = step.payload.get("exit_status") != "success"
     if "input_tokens" not in usage and "output_tokens" not in usage:
-        if failed and _was_rejected(rpc.optional(step.payload, "error_type", str)):
+        if failed and _was_rejected(step.payload):
             release(step.records, call)
         return
     usage = {"input_tokens": call["estimated_input_tokens"], "output_tokens": call["output_limit"]} | usage
@@ -137,8 +137,11 @@ def settle(step: Step, call: Record) -> None:
             _charge(step.records, hold, _amount(rates, usage) - hold["amount"])
 
 
-def _was_rejected(error_type: str) -> bool:
-    return error_type == "not_sent" or (len(error_type) == 3 and "300" <= error_type <= "599")
+def _was_rejected(result: Json) -> bool:
+    """An error event in a stream can carry an HTTP status too, but by then the model has run."""
+    error_type = rpc.optional(result, "error_type", str)
+    is_status = len(error_type) == 3 and "300" <= error_type <= "599"
+    return error_type == "not_sent" or (is_status and not (result.get("model") or result.get("response_id")))
 
 
 def _rates_of_answer(step: Step, call: Record, usage: Json) -> Rates | None:
