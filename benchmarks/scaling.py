@@ -43,8 +43,8 @@ _STREAMS = {
 
 def figures() -> Iterator[Figure]:
     guard = Guard(policy_file=TEN_RULES)
-    yield _tenfold("prompt, 200 messages", lambda size: _call(guard, conversation(size)), 200, rounds=25)
-    yield _tenfold("prompt, one message of 200 KB", partial(_long_message, guard), 200, rounds=25)
+    yield _tenfold("prompt, 1,000 messages", lambda size: _call(guard, conversation(size)), 1000)
+    yield _tenfold("prompt, one message of 1 MB", partial(_long_message, guard), 1000)
     for streaming in ("hold", "live"):
         streaming_guard = Guard(policy_file=TEN_RULES, streaming=streaming)
         for name, api in _STREAMS.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import random
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,9 @@ MODEL = "gpt-4.1-mini"
 ANSWER = "Order 17 left the warehouse today and arrives on Friday."
 CHAT_PATH = "/v1/chat/completions"
 JSON_TYPE = {"content-type": "application/json"}
+
+# It warns that budgets are kept in memory.
+logging.getLogger("acs_harness.guardian").setLevel(logging.ERROR)
 
 _SENTENCES = [
     "The customer asked where order 4711 is and when it will arrive. ",
