@@ -10,7 +10,16 @@ from typing import Any
 
 from agents import AgentsException, ItemHelpers
 
-from acs_harness.adapter import NEUTRAL_SENTENCE, Media, Run, call_tool, is_timeout, run_async, to_json
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    Media,
+    Run,
+    call_tool,
+    is_timeout,
+    run_async,
+    setting,
+    to_json,
+)
 from acs_harness_openai_agents import hooks
 from acs_harness_openai_agents.invocation import current_invocation
 from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, status_if_unfit
@@ -64,11 +73,9 @@ class _FunctionCall:
             # A `needs_approval` function has had the model's arguments parsed already.
             context.tool_arguments, context._function_tool_arguments = text, None
         clock = asyncio.get_running_loop().time
-        started, token = clock(), _ATTEMPT.set(attempt)
-        try:
+        started = clock()
+        with setting(_ATTEMPT, attempt):
             result = await self._invoke(function_tool=tool, context=context, arguments=text)
-        finally:
-            _ATTEMPT.reset(token)
         overdue = tool.timeout_seconds is not None and clock() - started >= tool.timeout_seconds
         if overdue and (result.is_sdk_generated_error or tool.timeout_error_function is not None):
             attempt.status = "timeout"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from weakref import WeakKeyDictionary
 from agents import RunState
 
 from acs_harness import Guard
-from acs_harness.adapter import Run, agent_run, current_run
+from acs_harness.adapter import Run, agent_run, current_run, setting
 from acs_harness_openai_agents.errors import OpenAIAgentsDenied
 
 _SESSION_NAME = "_acs_harness_session_name"
@@ -37,13 +36,8 @@ def current_invocation() -> Invocation | None:
     return _CURRENT.get()
 
 
-@contextmanager
-def invoked(invocation: Invocation | None) -> Iterator[None]:
-    token = _CURRENT.set(invocation)
-    try:
-        yield
-    finally:
-        _CURRENT.reset(token)
+def invoked(invocation: Invocation | None) -> AbstractContextManager[None]:
+    return setting(_CURRENT, invocation)
 
 
 def inherited_guard() -> Guard | None:
@@ -54,18 +48,15 @@ def inherited_guard() -> Guard | None:
             return guard
         run = run.outer
     invocation = _CURRENT.get()
-    if invocation is None or innermost is None:
-        return None
     # Work that has outlived its run, as a sandbox's memory phases do.
-    turn = innermost.turns[0]
-    return invocation.guard if turn.detached or not turn.is_standing else None
+    return invocation.guard if invocation and innermost and not innermost.is_process_wide else None
 
 
 def new_invocation(
     guard: Guard, agent: Any, input: Any, options: dict[str, Any], *, awaits_runner: bool
 ) -> Invocation:
     config = options.get("run_config")
-    model = _setting(config, "model") or getattr(agent, "model", None)
+    model = _configured(config, "model") or getattr(agent, "model", None)
     run = agent_run(
         guard,
         framework="openai-agents",
@@ -74,7 +65,7 @@ def new_invocation(
         session=_name_of_session(options.get("session"))
         or options.get("conversation_id")
         or (input._conversation_id if isinstance(input, RunState) else None)
-        or _setting(config, "group_id"),
+        or _configured(config, "group_id"),
         model=model if isinstance(model, str) else name_of_model(model),
     )
     _GUARDS[run] = guard
@@ -86,7 +77,7 @@ def name_of_model(model: object) -> str | None:
     return next((name for name in names if isinstance(name, str)), None)
 
 
-def _setting(config: Any, name: str) -> Any:
+def _configured(config: Any, name: str) -> Any:
     return config.get(name) if isinstance(config, dict) else getattr(config, name, None)
 
 
