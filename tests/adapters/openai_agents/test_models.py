@@ -1,5 +1,6 @@
 """Which gate judges which model, and what the seam gate can apply."""
 
+import asyncio
 import json
 import threading
 from types import SimpleNamespace
@@ -229,4 +230,32 @@ async def test_the_sdks_own_time_limit(guardian, provider, runner, model, run):
     with pytest.raises(agents.exceptions.ModelTimeoutError):
         await run(runner, agent.clone(model_settings=ModelSettings(timeout=0.5)))
     # On a busy machine the time can run out before the call is sent.
-    assert payloads(guardian, "modelCallResult")[1]["error_type"] in ("cancelled", "not_sent")
+    assert payloads(guardian, "modelCallResult")[1]["error_type"] in ("timeout", "not_sent")
+
+
+async def test_a_time_limit_is_told_from_a_cancellation(guardian, runner, run):
+    called = asyncio.Event()
+
+    class Stuck(agents.Model):
+        async def get_response(self, *args, **kwargs):
+            called.set()
+            await asyncio.Event().wait()
+
+        async def stream_response(self, *args, **kwargs):
+            yield await self.get_response()
+
+    for limit in (0.2, 2, 20):  # until one is long enough to get past the verdict
+        with pytest.raises(agents.exceptions.ModelTimeoutError):
+            await run(runner, Agent("a", model=Stuck(), model_settings=ModelSettings(timeout=limit)))
+        if called.is_set():
+            break
+    assert payloads(guardian, "modelCallResult")[-1]["exit_status"] == "timeout"
+
+    called.clear()
+    task = asyncio.create_task(
+        runner.run(Agent("a", model=Stuck(), model_settings=ModelSettings(timeout=60)), "Hi")
+    )
+    await called.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    assert payloads(guardian, "modelCallResult")[-1]["error_type"] == "cancelled"

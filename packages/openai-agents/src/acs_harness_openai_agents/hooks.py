@@ -23,6 +23,7 @@ END_OF_STREAM = Hook(AGENTS, "agents.result:QueueCompleteSentinel")
 INPUT_GUARDRAIL = Hook(AGENTS, "agents.guardrail:InputGuardrail.run")
 
 MAIN_MODEL = _internal("run_loop:get_model", "agent", "run_config")
+MODEL_TIMEOUT = Hook(AGENTS, "agents.util._error_tracing:get_current_task_model_timeout_error")
 COMPACT = Hook(_OPENAI, "openai.resources.responses:AsyncResponses.compact", ["model", "input"])
 
 FUNCTION_TOOL = _internal(
@@ -73,7 +74,7 @@ HOOKS: tuple[Hook, ...] = (
     *(RUN, RUN_STREAMED, STREAMING_LOOP, END_OF_STREAM, INPUT_GUARDRAIL, MAIN_MODEL, COMPACT),
     *(FUNCTION_TOOL, FUNCTION_RESULT, FUNCTION_FAILURE, MCP_RESULT, MCP_FAILED, HANDOFFS),
     *(SHELL, SHELL_OUTPUT, LOCAL_SHELL, CUSTOM_TOOL, PATCH, PATCH_RESULT, COMPUTER),
-    *(FINAL_OUTPUT, FINAL_TEXT, OUTPUT_SCHEMA),
+    *(FINAL_OUTPUT, FINAL_TEXT, OUTPUT_SCHEMA, MODEL_TIMEOUT),
     Hook(AGENTS, "agents:Model.get_response", MODEL_PARAMETERS),
     Hook(AGENTS, "agents:Model.stream_response", MODEL_PARAMETERS),
     Hook(AGENTS, "agents:OpenAIResponsesModel._get_client"),

@@ -78,6 +78,12 @@ class _ModelCall(SeamCall[Any]):
     def rebuild(self, result: Any, answer: Any) -> Any:
         return (rebuilt_events if self._stream else rebuilt_response)(result, answer)
 
+    def timed_out(self) -> bool:
+        try:
+            return hooks.MODEL_TIMEOUT.check()() is not None
+        except RuntimeError:  # in a thread with no event loop
+            return False
+
 
 class _MainModel:
     """Stands in for an agent's model in the SDK's loop, which is how its calls are known as the main ones."""

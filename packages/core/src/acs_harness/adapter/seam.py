@@ -64,6 +64,10 @@ class SeamCall(ABC, Generic[T]):
         """True only where the framework says that no model was called."""
         return False
 
+    def timed_out(self) -> bool:
+        """Asked as the call is cancelled: True if the framework's own time limit is the cause."""
+        return False
+
 
 class SeamGate(Generic[T]):
     """The steps of `call_model` and `stream_model`, for a seam that has neither shape.
@@ -81,7 +85,9 @@ class SeamGate(Generic[T]):
             )
         self._call, self._run = call, frame.run
         purpose = call.purpose or frame.purpose
-        self._mark = SeamMark(frame.seam if purpose == frame.purpose else None, frozenset(call.output_tools))
+        self._mark = SeamMark(
+            frame.seam if purpose == frame.purpose else None, frozenset(call.output_tools), call.timed_out
+        )
         self._frame = frame._replace(purpose=purpose, seam=self._mark)
         self._on_wire = call.reaches_wire and self._run.uses_wire
         self._judged: ModelCall | None = None

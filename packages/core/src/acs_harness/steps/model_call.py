@@ -169,9 +169,10 @@ class ModelCall:
         legs = self._take_legs()
         if legs:
             self._restore_unanswered()
-            incoming = Incoming(
-                answer or ModelAnswer(), error_type_of(error), None, counts=not self._superseded
-            )
+            error_type = error_type_of(error)
+            if error_type in ("cancelled", "abandoned") and any(mark.timed_out() for mark in self._marks):
+                error_type = "timeout"
+            incoming = Incoming(answer or ModelAnswer(), error_type, None, counts=not self._superseded)
             for leg in reversed(legs):
                 yield from incoming.report(leg.turn, leg.request_id, leg.facts)
             yield from _release(legs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied, causes_of
@@ -38,10 +38,13 @@ class Refusals:
 class SeamMark:
     """What happened below one call at a model seam."""
 
-    __slots__ = ("exchanges", "output_tools", "parent", "refusals", "request_ids")
+    __slots__ = ("exchanges", "output_tools", "parent", "refusals", "request_ids", "timed_out")
 
-    def __init__(self, parent: SeamMark | None, output_tools: frozenset[str]) -> None:
+    def __init__(
+        self, parent: SeamMark | None, output_tools: frozenset[str], timed_out: Callable[[], bool]
+    ) -> None:
         self.parent = parent
+        self.timed_out = timed_out
         self.output_tools: frozenset[str] = output_tools | parent.output_tools if parent else output_tools
         self.exchanges = 0
         self.refusals = Refusals()
