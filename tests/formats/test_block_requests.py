@@ -154,3 +154,25 @@ def test_a_new_model_reaches_a_path_that_is_oddly_spelled(path):
     request = request_for(path, {})
     request.set_model("new")
     assert request_for(request.path, json.loads(request.encode())).model == "new"
+
+
+LINK = f"https://files.test/{SECRET}.png"
+
+
+def one_block(block):
+    return {"model": "m", "messages": [{"role": "user", "content": [block]}]}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/messages", one_block({"type": "image", "source": {"type": "url", "url": LINK}})),
+        ("/model/m/converse", one_block({"image": {"source": {"s3Location": {"uri": LINK}}}})),
+        ("/v1beta/models/m:generateContent", {"contents": [{"parts": [{"fileData": {"file_uri": LINK}}]}]}),
+        ("/v1beta/interactions", {"model": "m", "input": [{"type": "image", "uri": LINK}]}),
+    ],
+)
+def test_the_address_of_linked_media_can_be_redacted(path, body):
+    request = request_for(path, body)
+    redact(request)
+    assert json.loads(request.encode()) == json.loads(json.dumps(body).replace(SECRET, MASK))

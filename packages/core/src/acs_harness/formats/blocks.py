@@ -136,8 +136,8 @@ def server_response_part(call_id: str | None, kind: str) -> Part:
     return {"type": "server_tool_call_response", "id": call_id, "server_tool_call_response": {"type": kind}}
 
 
-def uri_part(uri: str, modality: str) -> Part:
-    return {"type": "uri", "modality": modality, "uri": uri}
+def uri_part(owner: JsonObject, key: str, modality: str) -> Part:
+    return {"type": "uri", "modality": modality, "uri": text_at(owner, key) if owner.get(key) else ""}
 
 
 def modality_of(mime_type: str | None) -> str:

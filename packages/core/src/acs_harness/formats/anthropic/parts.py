@@ -93,7 +93,7 @@ def _source_parts(source: JsonObject, modality: str) -> list[Any]:
             *other_text(source, "data"),
         ]
     if kind == "url" and (url := as_text(source.get("url"))):
-        return [inline_media(url) or blocks.uri_part(url, modality), *other_text(source, "url")]
+        return [inline_media(url) or blocks.uri_part(source, "url", modality), *other_text(source, "url")]
     if kind == "file":
         file = {"type": "file", "modality": modality, "file_id": blocks.name_of(source, "file_id")}
         return [file, *other_text(source)]

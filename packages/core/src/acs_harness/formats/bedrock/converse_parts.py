@@ -83,8 +83,8 @@ def _media_parts(block: JsonObject, modality: str) -> list[Any]:
         # A document's format, such as `docx`, is no media subtype.
         subtype = as_text(media.get("format")) if modality != "document" else None
         parts.append(blocks.media_at(source, "bytes", f"{modality}/{subtype}" if subtype else None))
-    if uri := as_text(object_at(source, "s3Location").get("uri")):
-        parts.append(blocks.uri_part(uri, modality))
+    if location := object_at(source, "s3Location"):
+        parts.append(blocks.uri_part(location, "uri", modality))
     parts += leftover_parts(source, ("bytes", "s3Location"))
     return parts + leftover_parts(media, ("source", "format"))
 

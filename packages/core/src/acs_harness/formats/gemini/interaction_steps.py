@@ -43,7 +43,7 @@ def item_parts(item: JsonObject) -> list[Any]:
         parts: list[Any] = leftover_parts(item, ("data", "uri", "mime_type", "resolution"))
         if item.get("data"):
             parts.append(blocks.media_at(item, "data", as_text(item.get("mime_type"))))
-        return [*parts, blocks.uri_part(uri, kind)] if (uri := as_text(item.get("uri"))) else parts
+        return [*parts, blocks.uri_part(item, "uri", kind)] if item.get("uri") else parts
     if kind == "thought":
         summary = [
             _as_reasoning(part, signed=bool(item.get("signature"))) for part in parts_at(item, "summary")

@@ -61,7 +61,7 @@ def other_parts(part: JsonObject) -> list[Any]:
         parts += Media(data, as_text(field(blob, "mimeType"))), *leftover_parts(blob, _MEDIA_MEMBERS)
     if file := message(part, "fileData"):
         modality = blocks.modality_of(as_text(field(file, "mimeType")))
-        uri = blocks.uri_part(as_text(field(file, "fileUri")) or "", modality)
+        uri = blocks.uri_part(file, key_of(file, "fileUri"), modality)
         parts += uri, *leftover_parts(file, _MEDIA_MEMBERS)
     for name, describe in (
         ("executableCode", blocks.server_call_part),
