@@ -242,7 +242,8 @@ async def test_a_time_limit_is_told_from_a_cancellation(guardian, runner, run):
             await asyncio.Event().wait()
 
         async def stream_response(self, *args, **kwargs):
-            yield await self.get_response()
+            called.set()
+            yield await asyncio.Event().wait()
 
     for limit in (0.2, 2, 20):  # until one is long enough to get past the verdict
         with pytest.raises(agents.exceptions.ModelTimeoutError):
