@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from contextlib import closing
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -24,7 +25,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Command, RetryPolicy, interrupt
 
-from acs_harness import ConfigError, Denied
+from acs_harness import ConfigError, Denied, Guard
 from acs_harness_langchain import ACSMiddleware, LangChainDenied
 from tests.adapters.langchain.helpers import (
     INPUT,
@@ -370,3 +371,21 @@ def test_a_tool_that_the_caller_runs_is_left_to_the_caller(guardian):
     agent = agent_on(Local.saying(calling("paint"), "Never."), guardian.guard(), [paint])
     assert [message.type for message in agent.invoke(INPUT)["messages"]] == ["human", "ai"]
     assert "tools" not in agent.nodes and guardian.received("userMessage")
+
+
+def test_a_rule_sees_an_argument_in_the_type_that_the_tool_gets(tmp_path):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(
+        "version: 1\nrules:\n- {id: force, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
+    )
+    ran = []
+
+    def wipe(force: bool) -> str:
+        """Wipe the disk."""
+        ran.append(force)
+        return "Wiped."
+
+    model = Local.saying(calling("wipe", force="true"), calling("wipe", force="no"), "Done.")
+    with closing(Guard(policy_file=policy)) as guard:
+        agent_on(model, guard, [wipe]).invoke(INPUT)
+    assert ran == [False]

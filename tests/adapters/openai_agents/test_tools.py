@@ -11,7 +11,9 @@ from agents.mcp import MCPServerStdio
 from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel
 
+from acs_harness import Guard
 from acs_harness.adapter import NEUTRAL_SENTENCE
+from acs_harness_openai_agents import ACSRunner
 from conformance import mcp_server
 from tests.adapters.openai_agents.helpers import SECRET, answers_with, calls, last_input, payloads, statuses
 
@@ -184,3 +186,23 @@ async def test_a_hosted_tool_is_judged_with_the_model_call(guardian, provider, r
     assert "web_search" in str(payloads(guardian, "modelCallRequest")[0]["content"]["tool_definitions"])
     assert "news" in str(payloads(guardian, "modelCallResult")[0]["content"])
     assert guardian.hooks.count("agentResponse") == 1
+
+
+async def test_a_rule_sees_an_argument_in_the_type_that_the_tool_gets(provider, model, tmp_path):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(
+        "version: 1\nrules:\n- {id: force, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
+    )
+    ran = []
+
+    def wipe(force: bool) -> str:
+        """Wipe the disk."""
+        ran.append(force)
+        return "Wiped."
+
+    calls(provider, "wipe", force="true")
+    calls(provider, "wipe", force="no")
+    guard = Guard(policy_file=policy)
+    await ACSRunner(guard).run(Agent("a", model=model, tools=[function_tool(wipe)]), "Go")
+    await guard.aclose()
+    assert ran == [False]

@@ -11,8 +11,11 @@ from typing import Any
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables.config import run_in_executor, var_child_runnable_config
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
+from pydantic import PydanticUserError
 
 from acs_harness import Denied
 from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool, setting
@@ -117,6 +120,7 @@ def judge_tool(
                 aexecute if in_loop else execute,
                 outputs_of=_outputs_of,
                 status_of=_status_of,
+                schema=_schema_of(tool),
             )
         if pauses:
             raised.append(pauses[0])
@@ -135,6 +139,14 @@ def judge_tool(
         raise result
     yield from held.release(output=None if result is outcome.value else result)
     return result
+
+
+def _schema_of(tool: BaseTool | None) -> Any:
+    try:
+        return tool and convert_to_openai_tool(tool).get("function", {}).get("parameters")
+    except (PydanticUserError, ValueError):
+        # No model can be offered such a tool, but code can still call it through a `ToolNode`.
+        return None
 
 
 def _pieces(result: Any) -> list[Any]:

@@ -54,6 +54,7 @@ class _FunctionCall:
             self._execute,
             outputs_of=self._outputs_of,
             status_of=self._status_of,
+            schema=self._tool.params_json_schema,
         )
         try:
             outcome = await run_async(flow)

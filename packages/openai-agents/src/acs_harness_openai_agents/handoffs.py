@@ -31,6 +31,7 @@ def _judged(run: Run, handoff: Any) -> Any:
             lambda approved: handoff.on_invoke_handoff(context, arguments.text_for(approved)),
             outputs_of=lambda agent: [handoff.get_transfer_message(agent)],
             status_of=status_if_unfit,
+            schema=handoff.input_json_schema,
         )
         outcome = await run_async(flow)
         if outcome.replacement is not None:

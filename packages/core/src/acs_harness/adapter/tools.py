@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from acs_harness.adapter.arguments import as_declared
 from acs_harness.errors import NEUTRAL_SENTENCE
 from acs_harness.flow import Flow, Invoke
 from acs_harness.steps.run import Run
@@ -36,16 +37,24 @@ def call_tool(
     *,
     outputs_of: Callable[[Any], Sequence[Any]] = lambda value: [value],
     status_of: Callable[[Any], str | None] = lambda value_or_error: None,
+    schema: Mapping[str, Any] | None = None,
 ) -> Flow[ToolOutcome]:
     """Runs `execute(approved arguments)`. The tool's error is raised again if its text is allowed.
 
     `status_of` gets the result or the error, for a framework that hides a failure or a timeout in either.
+    Give the tool's JSON `schema` if the framework converts the arguments to its types only in `execute`.
     """
-    call = ToolCall(run, name, arguments)
+    shown = as_declared(arguments, schema)
+    call = ToolCall(run, name, shown)
     try:
         approved = yield from call.request()
         if approved is None:
             return _BLOCKED
+        # What the Guardian left alone goes as it came.
+        approved = {
+            key: arguments[key] if key in shown and new is shown[key] else new
+            for key, new in approved.items()
+        }
         with call.running():
             value = yield Invoke(partial(execute, approved))
         outputs, status = outputs_of(value), status_of(value) or "success"
