@@ -1,5 +1,6 @@
 """Wherever the line is put, it guards the agent or says why it cannot."""
 
+import copy
 import inspect
 import pickle
 import warnings
@@ -160,3 +161,10 @@ async def test_a_refusal_leaves_a_workflow(guardian):
     with pytest.raises(AgentFrameworkDenied):
         await WorkflowBuilder(start_executor=agent).build().run("Hello")
     assert not client.calls
+
+
+async def test_a_deep_copy_of_an_agent_is_still_guarded(guardian):
+    guardian.on("modelCallRequest").deny()
+    agent = copy.deepcopy(Agent(Client(), middleware=acs_middleware(guardian.guard())))
+    with pytest.raises(AgentFrameworkDenied):
+        await agent.run("Hello")

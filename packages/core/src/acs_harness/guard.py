@@ -80,6 +80,10 @@ class Guard:
         )
         self._harness = Harness(settings, approver=approver, on_notice=on_notice, on_verdict=on_verdict)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Guard:
+        """A copy of an agent stays under the same Guard, with its sessions and connections."""
+        return self
+
     def scope(
         self,
         *,
