@@ -76,7 +76,7 @@ def refuse(why: str, original: Original, args: tuple[Any, ...], kwargs: Argument
 
     def flow() -> Flow[Any]:
         # The audit line needs a session.
-        yield from run.open()
+        yield from run.start()
         run.refuse_unjudgeable(why)
         return (yield Invoke(partial(original.call, *args, **kwargs)))
 
