@@ -103,8 +103,7 @@ def _marking_main(original: Callable[..., Responses]) -> Callable[..., Responses
                         yield response
             except Denied as refusal:
                 # No fallback is left. No error callback, retry or parent agent may go on from here.
-                run.refusals.final = run.refusals.final or refusal
-                raise
+                run.end_with(refusal)
 
         # With `support_cfc` the generator is a whole live session, which `connect` refuses.
         responses = original(self, main_call() if invocation else response_generator, *args, **kwargs)
@@ -119,8 +118,6 @@ def _marking_main(original: Callable[..., Responses]) -> Callable[..., Responses
 
 def _marking_compaction(original: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if current_run() is None:
-            return await original(*args, **kwargs)
         with with_purpose("compaction"):
             return await original(*args, **kwargs)
 

@@ -11,7 +11,15 @@ from typing import Any
 from google.adk.code_executors.code_execution_utils import CodeExecutionResult
 from google.adk.tools.base_tool import BaseTool
 
-from acs_harness.adapter import NEUTRAL_SENTENCE, ToolOutcome, call_tool, run_async, run_sync, to_json
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    ToolOutcome,
+    call_tool,
+    run_async,
+    run_sync,
+    setting,
+    to_json,
+)
 from acs_harness_google_adk import hooks
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.invocation import agents_run
@@ -47,11 +55,8 @@ def _gated_tool(tool: BaseTool, method: Callable[..., Any]) -> Callable[..., Any
             return await method(**named)
 
         async def execute(approved: dict[str, Any]) -> Any:
-            token = _RUNNING.set((context, tool.name, to_json(approved)))
-            try:
+            with setting(_RUNNING, (context, tool.name, to_json(approved))):
                 return await method(**named | {"args": approved})
-            finally:
-                _RUNNING.reset(token)
 
         outcome = await run_async(
             call_tool(run, tool.name, arguments, execute, status_of=lambda value: _status(value, method))
@@ -105,11 +110,8 @@ def _status(value: Any, method: Any = None) -> str | None:
 
 def _noting_deadline(original: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(self: Any, ctx: Any, node_input: Any, timeout: float) -> Any:
-        token = _DEADLINE.set(min(_DEADLINE.get(), asyncio.get_running_loop().time() + timeout))
-        try:
+        with setting(_DEADLINE, min(_DEADLINE.get(), asyncio.get_running_loop().time() + timeout)):
             return await original(self, ctx, node_input, timeout)
-        finally:
-            _DEADLINE.reset(token)
 
     return wrapper
 

@@ -20,13 +20,13 @@ from acs_harness.adapter import (
     SeamCall,
     Unreadable,
     server_of,
+    setting,
     text_part,
     to_json,
 )
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.described import Answer, ChatAnswer, ChatRequest, TextsRequest
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.guarded import holding
 from acs_harness_pydantic_ai.stock import is_stock
 
 _NO_BATCHES = "a batch is answered outside the run, where no verdict can reach. Send the requests one by one"
@@ -77,7 +77,7 @@ class LeafCall(SeamCall[Any]):
         return self._method(self.model, *args, **kwargs)
 
     async def send(self, edited: Any) -> Any:
-        with holding(PLACE, Place(sending=self.model)):
+        with setting(PLACE, Place(sending=self.model)):
             result = self.invoke(edited)
             return await result if inspect.isawaitable(result) else result
 

@@ -17,7 +17,6 @@ from pydantic_ai import (
 
 from acs_harness.adapter import Flow, ToolCall, run_async, to_json
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.errors import PydanticAIDenied
 from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.tools import Arguments, Method, differences, judged_call
 
@@ -34,8 +33,7 @@ async def judge_streamed_requests(guarded: Guarded, requests: DeferredToolReques
         step = ToolCall(guarded.run, call.tool_name, arguments)
         approved = await run_async(_hand_over(step))
         if step.refusal is not None:
-            guarded.run.refusals.final = step.refusal
-            raise step.refusal.as_type(PydanticAIDenied)
+            guarded.run.end_with(step.refusal)
         if approved is not None and differences(approved, arguments):
             call.args = approved
 

@@ -17,10 +17,10 @@ from pydantic_ai.embeddings import EmbeddingModel
 from pydantic_ai.images import ImageGenerationModel
 from pydantic_ai.models import Model
 
-from acs_harness.adapter import call_model, current_run, for_every_subclass, run_async, with_purpose
+from acs_harness.adapter import call_model, current_run, for_every_subclass, run_async, setting, with_purpose
 from acs_harness_pydantic_ai import calls, hooks
 from acs_harness_pydantic_ai.calls import PLACE, LeafCall, Place
-from acs_harness_pydantic_ai.guarded import guarded_context, holding
+from acs_harness_pydantic_ai.guarded import guarded_context
 from acs_harness_pydantic_ai.stock import FORWARDING_MODULES, members
 from acs_harness_pydantic_ai.streams import gated_stream
 
@@ -121,7 +121,7 @@ def _request_of(model: Any, run_context: Any) -> Iterator[None]:
     candidates = tuple(members(model)) if current_run() is not None else ()
     for candidate in candidates:
         _gate_instance(candidate)
-    with holding(PLACE, Place(main=candidates if guarded_context(run_context) else ())):
+    with setting(PLACE, Place(main=candidates if guarded_context(run_context) else ())):
         yield
 
 
@@ -144,8 +144,6 @@ def _marking_stream(opening: Callable[..., Any]) -> Callable[..., Any]:
 
 def _marking_compaction(compact: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if current_run() is None:
-            return await compact(*args, **kwargs)
         with with_purpose("compaction"):
             return await compact(*args, **kwargs)
 

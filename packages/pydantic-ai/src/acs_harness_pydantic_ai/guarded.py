@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from pydantic_ai import RunContext
 
 from acs_harness import Guard
 from acs_harness.adapter import Flow, Run, current_run
-
-T = TypeVar("T")
 
 _ATTRIBUTE = "_acs_harness_guarded"
 
@@ -57,14 +53,3 @@ def guarded_graph(graph_deps: Any) -> Guarded | None:
 
 def guarded_context(ctx: RunContext[Any] | None) -> Guarded | None:
     return getattr(ctx._cancellation, _ATTRIBUTE, None) if ctx is not None else None
-
-
-@contextmanager
-def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        # A coroutine that nobody finished is closed in another context.
-        with suppress(ValueError):
-            variable.reset(token)

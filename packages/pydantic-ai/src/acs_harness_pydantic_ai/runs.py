@@ -15,11 +15,11 @@ from pydantic_ai import Agent, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 
 from acs_harness import ConfigError, Guard
-from acs_harness.adapter import agent_run, run_async
+from acs_harness.adapter import agent_run, run_async, setting
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.entries import entered_under
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph, holding
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.responses import is_pause, judge_result
 from acs_harness_pydantic_ai.user_messages import judge_new_message
 
@@ -71,7 +71,7 @@ def _preparing(prepare: Callable[..., Any]) -> Callable[..., Any]:
         try:
             if guards := guards_of(agent, options.get("capabilities")):
                 user_prompt = await _begin(guarded, guards, agent, user_prompt, options)
-            with guarded.active(), holding(_ANNOUNCED, announced):
+            with guarded.active(), setting(_ANNOUNCED, announced):
                 prepared = await prepare(agent, user_prompt, **options)
             if late := [guard for guard in announced if guard not in guarded.guards]:
                 await _begin_late(guarded, late, agent, prepared)

@@ -10,9 +10,8 @@ from typing import Any
 from pydantic_ai import FinalResultEvent, ModelResponse, PartStartEvent
 from pydantic_ai.models import CompletedStreamedResponse, ModelRequestParameters, StreamedResponse
 
-from acs_harness.adapter import SeamGate, run_async
+from acs_harness.adapter import SeamGate, run_async, setting
 from acs_harness_pydantic_ai.calls import PLACE, LeafCall, Place
-from acs_harness_pydantic_ai.guarded import holding
 
 
 @asynccontextmanager
@@ -21,7 +20,7 @@ async def gated_stream(call: LeafCall) -> AsyncIterator[StreamedResponse]:
 
     @contextmanager
     def sending() -> Iterator[None]:
-        with gate.active(), holding(PLACE, Place(sending=call.model)):
+        with gate.active(), setting(PLACE, Place(sending=call.model)):
             yield
 
     try:

@@ -28,12 +28,13 @@ from acs_harness.adapter import (
     current_run,
     for_every_subclass,
     run_async,
+    setting,
     to_json,
     when_imported,
     wrap_attribute,
 )
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, holding
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_context
 
 Arguments = dict[str, Any]
 Method = Callable[..., Any]
@@ -115,7 +116,7 @@ class _JudgedToolset:
     async def call_tool(self, name: str, arguments: Arguments, ctx: Any, tool: Any) -> Any:
         async def execute(approved: Arguments) -> Any:
             approved = _typed(approved, arguments, ctx, tool)
-            with holding(_APPROVAL, _Approval(self.guarded, name, _snapshot(approved))):
+            with setting(_APPROVAL, _Approval(self.guarded, name, _snapshot(approved))):
                 return await self.toolset.call_tool(name, approved, ctx, tool)
 
         return await judged_call(self.guarded, name, arguments, execute)
@@ -136,9 +137,9 @@ def _asking_again(call: Method) -> Method:
         name, arguments, ctx, tool = given[:4]
         # Another agent may be running inside the approved tool.
         if guarded_context(ctx) is not approval.guarded:
-            with holding(_APPROVAL, None):
+            with setting(_APPROVAL, None):
                 return await call(toolset, *args, **kwargs)
-        with holding(_APPROVAL, replace(approval, toolset=toolset)):
+        with setting(_APPROVAL, replace(approval, toolset=toolset)):
             return await _as_approved(
                 arguments,
                 lambda approved: call(toolset, name, _typed(approved, arguments, ctx, tool), ctx, tool),
@@ -167,7 +168,7 @@ async def _as_approved(arguments: Arguments, execute: Callable[[Arguments], Awai
     results = []
 
     async def execute_approved(approved: Arguments) -> None:
-        with holding(_APPROVAL, replace(approval, arguments=_snapshot(approved))):
+        with setting(_APPROVAL, replace(approval, arguments=_snapshot(approved))):
             results.append(await execute(approved))
 
     # The result is judged once, by the pair around this one, in the form in which the model will read it.

@@ -180,7 +180,11 @@ class Run:
             reason_codes=["modify_unsupported"],
         )
         self._record(refusal)
-        self.refusals.final = refusal
+        self.end_with(refusal)
+
+    def end_with(self, refusal: Denied) -> NoReturn:
+        """Raises the refusal, and lets no retry, fallback or error hook go on from it."""
+        self.refusals.final = self.refusals.final or refusal
         raise refusal.as_type(self.denied) from None
 
     def refusal_behind(self, error: BaseException) -> Denied | None:
