@@ -77,6 +77,25 @@ def test_text_that_spells_nan_does_not_pass_a_comparison(session_under):
     assert decisions == ["allow"] * 3 + ["deny"] * 4
 
 
+@pytest.mark.parametrize(
+    "ratio",
+    [
+        "tool.args.a / tool.args.b",
+        'double(tool.args.a) / double(tool.args["b"]) // a/b\n',
+        "-tool.args.a / -tool.args.b - 0.0",
+        "tool.args.a / (tool.args.b / 1.0e+0) / 1e-0 * double(4u / 4u) * double(size('/') / 1)",
+        "[tool.args.a / [tool.args.b][0], 1.0][0]",
+    ],
+)
+def test_a_division_by_zero_does_not_pass_a_comparison(write_policy, embed, ratio):
+    for when in (f"{ratio} > 0.5", f"0.5 < {ratio}"):
+        rule = json.dumps([{"id": "rule", "hook": "toolCallRequest", "when": when, "deny": "No."}])
+        session = Session(embed(write_policy(rule)).handle).start()
+        verdicts = [session.tool("t", a=a, b=b) for a, b in ((1.0, 4.0), (3.0, 4.0), (0.0, 0.0))]
+        assert [verdict["decision"] for verdict in verdicts] == ["allow", "deny", "deny"]
+        assert verdicts[1]["reasoning"] == "No."
+
+
 def test_a_nan_does_not_pass_a_comparison(write_policy, embed):
     session = Session(embed(write_policy(deny_when("tool.args.n > 100", "toolCallRequest"))).handle).start()
     assert session.tool("t", n=math.nan)["decision"] == "deny"

@@ -13,6 +13,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from acs_harness.protocol import methods
+from acs_harness_guardian.policy import guards
 from acs_harness_guardian.policy.document import Mistake, suggest
 
 MAX_EXPRESSION_CHARS = 20_000
@@ -54,13 +55,7 @@ _CONTENT = frozenset({"text", "tool.args", "context"})
 _KEPT_OUTCOMES, _LONGEST_KEPT_VALUES = 256, 512
 _FUNCTIONS = ("size", "has", "contains", "startsWith", "endsWith", "matches", "exists", "all", "lowerAscii")
 
-_LITERAL = (
-    r"""(?:[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"]*"|'[^']*')"""
-    r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-)
-_NOT_CODE = rf"{_LITERAL}|//[^\n]*"
-_DOUBLE_CALL = re.compile(rf"({_NOT_CODE})|\bdouble(?=\s*\()", re.DOTALL)
-_MATCHES_CALL = re.compile(rf"{_NOT_CODE}|\.matches\(\s*({_LITERAL})\s*\)", re.DOTALL)
+_MATCHES_CALL = re.compile(rf"{guards.NOT_CODE}|\.matches\(\s*({guards.LITERAL})\s*\)", re.DOTALL)
 _COMPILER_ERROR = re.compile(r"ERROR: <input>:-?\d+:-?\d+: (.*)")
 _UNDECLARED = re.compile(r"undeclared reference to '([^']*)'")
 
@@ -80,9 +75,7 @@ class Condition:
                 'Compare the value with something, as in user.id != "".',
             )
         _check_patterns(source)
-        # CEL's double("NaN") is a number that slips past every comparison.
-        guarded = _DOUBLE_CALL.sub(lambda match: match[1] or "comparable_double", source)
-        if guarded != source:
+        if (guarded := guards.guarded(source)) != source:
             self._program = _compile(guarded)
         self.reads = _variables_in(self._program)
         self.reads_session_or_caller = not _SESSION_AND_CALLER.isdisjoint(self.reads)
@@ -112,7 +105,7 @@ class Condition:
             raise ConditionFailed("it gave neither true nor false")
         if "Key not found" in value:
             raise ConditionFailed("it reads a key that is missing; test for the key with has()")
-        raise ConditionFailed("a value has another type than it expects, or is out of range")
+        raise ConditionFailed("a value has another type than it expects, is out of range or divides by 0")
 
 
 def for_cel(value: Any) -> Any:
@@ -127,23 +120,11 @@ def for_cel(value: Any) -> Any:
     return "nan" if isinstance(value, float) and math.isnan(value) else value
 
 
-def _comparable_double(value: str | float) -> float:
-    converted = float(value)
-    if math.isnan(converted):
-        raise ValueError("not a number")
-    return converted
-
-
 @cache
 def _environment() -> Any:
-    overloads = [
-        cel.Overload(f"comparable_{kind.name()}", cel.Type.DOUBLE, [kind], impl=_comparable_double)
-        for kind in (_STRING, _INT, cel.Type.UINT, cel.Type.DOUBLE)
-    ]
-    conversions = cel.CelExtension("conversions", [cel.FunctionDecl("comparable_double", overloads)])
     return cel.NewEnv(
         variables={name: kind for name, (kind, _) in VARIABLES.items()},
-        extensions=[ext_strings.ExtStrings(), conversions],
+        extensions=[ext_strings.ExtStrings(), guards.extension()],
     )
 
 
@@ -159,7 +140,7 @@ def _compile(source: str) -> Any:
         )
     if "no matching overload" in messages[0]:
         raise Mistake(f"`when` mixes types: {messages[0]}.", "Give both sides the same type.")
-    if stray := re.search(r"[^\x00-\x7f]", re.sub(_NOT_CODE, "", source, flags=re.DOTALL)):
+    if stray := re.search(r"[^\x00-\x7f]", re.sub(guards.NOT_CODE, "", source, flags=re.DOTALL)):
         raise Mistake(
             f"`when` has {unicodedata.name(stray[0], 'a character')} (U+{ord(stray[0]):04X}) outside quotes.",
             "Use plain spaces, and put text in straight quotes.",
