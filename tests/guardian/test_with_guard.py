@@ -1,5 +1,7 @@
 """Policies at work: a real Guard and SDK, judged by what the providers received and the caller saw."""
 
+import json
+
 import openai
 import pytest
 
@@ -185,3 +187,21 @@ def test_a_served_policy_that_needs_content_names_the_setting(server, chat, prov
         chat()
     assert "send_content=True" in caught.value.reasoning
     assert not provider.requests
+
+
+def test_a_background_call_is_charged_once_when_its_answer_is_fetched(guard_for, provider, sdk, chat):
+    queued = {"id": "resp_1", "model": "metered", "status": "queued", "output": []}
+    done = queued | {"status": "completed", "usage": {"input_tokens": 100, "output_tokens": 300}}
+    for answer in (queued, queued, done, done):
+        provider.reply(raw=json.dumps(answer).encode(), headers={"content-type": "application/json"})
+    with guard_for("money").scope():
+        sdk.responses.create(model="metered", input="Hi", background=True, max_output_tokens=50)
+        assert [sdk.responses.retrieve("resp_1").status for _ in range(3)] == ["queued", *["completed"] * 2]
+        chat(model="metered")
+    # Of a thousand tokens, less the few of this prompt.
+    assert 590 < provider.requests[-1].max_tokens < 600
+
+
+def test_a_call_with_no_model_is_told_how_to_pass_a_budget(guard_for, sdk):
+    with pytest.raises(Denied, match="names no model"), guard_for("money").scope():
+        sdk.moderations.create(input="Hi")

@@ -76,12 +76,7 @@ class Reservation:
             model = self._call["model.name"]
             rates = self._step.policy.prices.rates(model, self._call["model.provider"], self._input)
             if rates is None:
-                name = model[:200] or "NAME"
-                reason = (
-                    f"Budget `{rule.id}` has no price for this model. Under `models` in the policy, add "
-                    f"`{name}: {{input: PRICE, output: PRICE}}` in USD per million tokens."
-                )
-                self._ruling.add(rule, "deny", reason, notify=False)
+                self._ruling.add(rule, "deny", _unpriced(rule, model), notify=False)
                 return None
         hold = _account(self._step, rule, budget)
         period, spent = _balance(self._step.records, hold)
@@ -157,6 +152,18 @@ def _amount(rates: Rates | None, usage: Json) -> int:
     if rates is None:
         return int(usage["input_tokens"] + usage["output_tokens"])
     return min(math.ceil(rates.cost(usage) * NANO), _LARGEST_AMOUNT)
+
+
+def _unpriced(rule: Rule, model: str) -> str:
+    if not model:
+        return (
+            f"Budget `{rule.id}` has no price for a call that names no model. "
+            'Name one in the call, or exempt such calls with `when: model.name != ""`.'
+        )
+    return (
+        f"Budget `{rule.id}` has no price for this model. Under `models` in the policy, add "
+        f"`{model[:200]}: {{input: PRICE, output: PRICE}}` in USD per million tokens."
+    )
 
 
 def _exhausted(claim: _Claim) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 
 from acs_harness.protocol import methods
@@ -32,8 +33,22 @@ def close_call(step: Step) -> None:
     step.call = step.records.take(
         Kind.CALL, _call_key(step, rpc.optional(step.payload, "request_id_ref", str))
     )
-    if step.call and step.method == methods.MODEL_CALL_RESULT:
-        budgets.settle(step, step.call)
+    if step.call and step.method == methods.MODEL_CALL_RESULT and (payer := _payer(step, step.call)):
+        budgets.settle(step, payer)
+
+
+def _payer(step: Step, call: Record) -> Record | None:
+    """The call that this result settles, if any. A background call waits until its answer is fetched."""
+    response_id = rpc.optional(step.payload, "response_id", str)
+    is_finished = bool(step.payload.get("finish_reasons"))
+    in_background = step.payload.get("exit_status") == "success" and not (is_finished or step.member("usage"))
+    if not response_id or not (call.get("stored_answer") or (in_background and call.get("holds"))):
+        return call
+    key = "answer:" + hashlib.sha256(ascii((call["model.provider"], response_id)).encode()).hexdigest()[:32]
+    if call.get("stored_answer"):
+        return step.records.take(Kind.CALL, key) if is_finished else None
+    step.records.put(Kind.CALL, key, call, CALL_SECONDS)
+    return None
 
 
 def _goes_ahead(step: Step, ruling: Ruling) -> bool:

@@ -11,9 +11,9 @@ from acs_harness_guardian.ruling import Ruling
 from acs_harness_guardian.step import Step
 
 # Operations that run no model, and so cost nothing.
-_FREE = frozenset({"count_tokens", "store_conversation"})
+FREE_OPERATIONS = frozenset({"count_tokens", "store_conversation"})
 # Operations that write no text, so that they have no output limit and no temperature.
-NO_OUTPUT = _FREE | (
+NO_OUTPUT = FREE_OPERATIONS | (
     {"embeddings", "create_cache", "moderation", "rerank"}
     | {"image_generation", "video_generation", "speech", "transcription"}
 )
@@ -42,7 +42,11 @@ def apply_rules(step: Step, ruling: Ruling) -> list[Rule]:
         if step.value_of("operation") not in NO_OUTPUT:
             _cap(holding, step, ruling)
     _redact(holding, step, ruling)
-    return [rule for rule in holding if rule.budget and step.value_of("operation") not in _FREE]
+    return [rule for rule in holding if rule.budget and not _is_free(step)]
+
+
+def _is_free(step: Step) -> bool:
+    return step.value_of("operation") in FREE_OPERATIONS or bool(step.value_of("stored_answer"))
 
 
 def _may_change(rule: Rule) -> bool:

@@ -114,6 +114,7 @@ def describe_model_call(step: Step) -> Record:
         "estimated_input_tokens": rpc.count(step.payload, "estimated_input_tokens") or 0,
         "tool_text_in_instructions": rpc.strings(step.extra, "tool_text_in_instructions"),
         "tools_in_history": rpc.strings(step.extra, "tools_in_history"),
+        "stored_answer": rpc.optional(step.extra, "stored_answer", bool),
     }
 
 

@@ -33,6 +33,8 @@ class ModelRequest:
     max_tokens: int | None = None
     temperature: float | None = None
     stream: bool | None = None
+    # The request only fetches an answer that an earlier call made, so it runs no model.
+    stored_answer: bool = False
 
     def content(self) -> Content | None:
         """None if the format is unknown. Raises `Unreadable` for a known format that is broken."""

@@ -148,6 +148,8 @@ class ConversationUpload(NothingGenerated, ResponsesRequest):
 class StoredAnswerRequest(NothingGenerated, ResponsesRequest):
     """Fetches an answer that was made earlier, as background mode does. It carries no prompt."""
 
+    stored_answer = True
+
     def __init__(self, path: str, query: str) -> None:
         super().__init__({}, path, query)
         self.stream = "stream=true" in query.lower().split("&")

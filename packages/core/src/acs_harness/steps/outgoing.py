@@ -48,6 +48,8 @@ class Outgoing:
 
     def payload(self, turn: Turn, additions: Json, *, with_content: bool = True) -> Json:
         request, server = self.request, self.server
+        if request.stored_answer:
+            additions = {**additions, "stored_answer": True}
         payload = known(
             operation=request.operation,
             model=known(name=self.model, provider=self._provider(turn.harness.settings.routes)),

@@ -9,6 +9,7 @@ from itertools import count
 from acs_harness.protocol import methods
 from acs_harness_guardian.policy.model import CLOSING_METHODS
 from acs_harness_guardian.report.lines import Destination, Line
+from acs_harness_guardian.rules import FREE_OPERATIONS
 
 BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"
 WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK = "would_block", "would_change", "would_ask"
@@ -16,7 +17,6 @@ EFFECTS = (BLOCKED, CHANGED, ASKED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK)
 HIDDEN_PURPOSES = ("compaction", "tool", "helper")
 # The harness stopped something itself. For a call, the line has the id of the request that was let go.
 OWN_REFUSAL = "harness_refusal"
-FREE_OPERATIONS = ("count_tokens", "store_conversation")
 
 MAX_OPEN_CALLS = 50_000
 # A call can have lines after its result: the refusal of an unreadable answer, or the seam's own result.

@@ -15,7 +15,6 @@ from acs_harness_guardian.report.calls import (
     BLOCKED,
     CHANGED,
     EFFECTS,
-    FREE_OPERATIONS,
     HIDDEN_PURPOSES,
     OWN_REFUSAL,
     WOULD_ASK,
@@ -28,6 +27,7 @@ from acs_harness_guardian.report.calls import (
     is_call_line,
 )
 from acs_harness_guardian.report.lines import Line, Reader
+from acs_harness_guardian.rules import FREE_OPERATIONS
 
 GROUPINGS = ("agent", "user", "destination", "model", "purpose")
 MAX_NAMES = 10_000

@@ -29,6 +29,7 @@ _EVENT_MEMBERS = frozenset(
 )
 _MEMBER_OF_EVENT = {"step.start": "step", "step.delta": "delta", "error": "error"}
 _STEP_OF_DELTA = {"arguments_delta": "function_call", "thought_summary": "thought"}
+_UNFINISHED = ("queued", "in_progress")
 _FINISH_REASONS = {
     "completed": "stop",
     "requires_action": "tool_call",
@@ -47,7 +48,8 @@ class InteractionAnswer(blocks.ParsedAnswer):
         latest = {key: value for snapshot in snapshots for key, value in snapshot.items() if value}
         self.model = as_text(latest.get("model"))
         self.response_id = as_text(latest.get("id"))
-        self._reason = blocks.finish_reason(latest.get("status"), _FINISH_REASONS)
+        status = latest.get("status")
+        self._reason = None if status in _UNFINISHED else blocks.finish_reason(status, _FINISH_REASONS)
         self.finish_reasons = [self._reason] if self._reason else []
         self.error_type = "provider_error" if self._reason == "error" else None
         counts = as_object(latest.get("usage"))

@@ -111,6 +111,8 @@ class InteractionRequest(JsonRequest):
 class StoredInteractionRequest(InteractionRequest):
     """Fetches or cancels an interaction that was made earlier. It carries no prompt."""
 
+    stored_answer = True
+
     def __init__(self, path: str, query: str) -> None:
         super().__init__({}, path, query)
         self.stream = "stream=true" in query.lower().split("&")
