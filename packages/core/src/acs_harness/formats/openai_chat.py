@@ -30,6 +30,8 @@ __all__ = ["ChatAnswer", "ChatRequest", "ChunkAnswer", "CompletionRequest"]
 _CHAT_MEMBERS = SETTINGS | {"messages", "tools", "functions", "function_call", "audio"}
 _LIMITS = ("max_completion_tokens", "max_tokens")
 _OPENAI_MODEL = re.compile(r"(?:^|[/:])(?:gpt-(?!oss)|o\d|chatgpt|codex)")
+# Azure's API versions from before September 2024 reject `max_completion_tokens`.
+_OLD_AZURE = re.compile(r"(?:^|&)api-version=(?:202[23]-|2024-0[1-8])")
 
 
 class _ChoicesRequest(GeneratingRequest, ABC):
@@ -39,9 +41,19 @@ class _ChoicesRequest(GeneratingRequest, ABC):
         self.max_tokens = max(as_count(body.get(key)) or 0 for key in _LIMITS) or None
         self._callers_options: JsonObject | None = None
         self._added_limit: str | None = None
+        self._left_for_other_model = False
 
     def set_model(self, name: str) -> None:
         super().set_model(name)
+        self._rename_added_limit()
+
+    def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
+        target = super().for_route(api_key)
+        self._left_for_other_model = self.body.get("model") != self.model
+        self._rename_added_limit()
+        return target
+
+    def _rename_added_limit(self) -> None:
         if self._added_limit:
             self.set_max_tokens(self.body.pop(self._added_limit))
 
@@ -109,8 +121,8 @@ class ChatRequest(_ChoicesRequest):
 
     def _limit_name(self) -> str:
         # OpenAI's reasoning models reject the old name, and many other servers ignore the new one.
-        if "/openai/" in self.path and "/v1beta/" not in self.path:
-            return "max_completion_tokens"
+        if "/openai/" in self.path and "/v1beta/" not in self.path and not self._left_for_other_model:
+            return "max_tokens" if _OLD_AZURE.search(self.query) else "max_completion_tokens"
         model = as_text(self.body.get("model")) or ""
         return "max_completion_tokens" if _OPENAI_MODEL.search(model) else "max_tokens"
 
