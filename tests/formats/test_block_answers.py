@@ -186,3 +186,17 @@ def test_a_member_of_the_wrong_type_is_read_or_refused_and_never_a_crash(name):
                     answer, _, _ = read_case(name, SOURCES[name][1](document))
                     assert json.dumps(answer.content().to_json()).startswith('{"output_messages"')
             owner[key] = original
+
+
+@pytest.mark.parametrize(
+    ("path", "answer"),
+    [
+        ("/v1/messages", {"usage": {"input_tokens": 0, "output_tokens": 0}}),
+        ("/v1/models/m:generateContent", {"usageMetadata": {"promptTokenCount": 0, "totalTokenCount": 0}}),
+        ("/model/m/converse", {"usage": {"inputTokens": 0, "outputTokens": 0}}),
+        ("/api/chat", {"prompt_eval_count": 0, "eval_count": 0}),
+    ],
+)
+def test_a_server_that_sends_zeros_has_not_counted(path, answer):
+    request = request_for(path, {"model": "m", "messages": []})
+    assert request.read_answer("application/json", as_json(answer)).usage is None

@@ -207,6 +207,11 @@ def test_candidates_are_kept_apart():
     assert [message["parts"][0]["content"] for message in messages] == ["ab", "x"]
 
 
+def test_a_blocked_prompt_wrote_nothing():
+    body = {"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {"promptTokenCount": 9}}
+    assert GeminiAnswer(body).usage == {"input_tokens": 9, "output_tokens": 0}
+
+
 def test_a_blocked_prompt_and_an_error_in_a_stream_are_reported():
     assert GeminiAnswer({"promptFeedback": {"blockReason": "SAFETY"}}).finish_reasons == ["content_filter"]
     data = as_events([candidate({"text": "a"})]) + b'{\n  "error": {\n    "code": 503\n  }\n}\n'

@@ -184,7 +184,8 @@ def total(base: Any, *extras: Any) -> int | None:
 
 def usage_of(**counts: Any) -> Usage | None:
     known = {name: count for name, value in counts.items() if (count := as_count(value)) is not None}
-    return cast(Usage, known) or None
+    # Servers that do not count send zeros, which would make their calls free.
+    return cast(Usage, known) if any(known.values()) else None
 
 
 def followed_by(source: Editable, cleanup: Callable[[], object]) -> Editable:

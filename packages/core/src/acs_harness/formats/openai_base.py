@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import Any, cast
+from typing import Any
 from urllib.parse import quote, unquote
 
+from acs_harness.formats import blocks
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, Part
 from acs_harness.formats.json_body import (
@@ -140,20 +141,17 @@ def usage_of(reported: Any) -> Usage | None:
             output_tokens += uncounted
         elif reasoning and reasoning > output_tokens:
             output_tokens += reasoning
-    figures = {
-        "input_tokens": input_tokens,
-        "output_tokens": output_tokens,
-        "cache_read_input_tokens": _first_count(
+    return blocks.usage_of(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_input_tokens=_first_count(
             read.get("cached_tokens"), usage.get("prompt_cache_hit_tokens"), usage.get("cached_tokens")
         ),
-        "cache_write_input_tokens": _first_count(
+        cache_write_input_tokens=_first_count(
             read.get("cache_write_tokens"), usage.get("cache_creation_input_tokens")
         ),
-        "reasoning_output_tokens": reasoning,
-    }
-    known = {name: count for name, count in figures.items() if count is not None}
-    # Servers that do not count send zeros.
-    return cast(Usage, known) if any(known.values()) else None
+        reasoning_output_tokens=reasoning,
+    )
 
 
 def _first_count(*values: Any) -> int | None:

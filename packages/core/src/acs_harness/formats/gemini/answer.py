@@ -58,6 +58,9 @@ class GeminiAnswer(blocks.ParsedAnswer):
                 index = as_count(candidate.get("index"))
                 self._candidates.setdefault(position if index is None else index, []).append(candidate)
         self.usage = _usage(counts)
+        if self._blocked and self.usage:
+            # Google leaves out the zero, and a budget would charge the whole output limit.
+            self.usage.setdefault("output_tokens", 0)
         reasons = [reason for pieces in self._candidates.values() if (reason := _finish_reason(pieces))]
         self.finish_reasons = reasons or (["content_filter"] if self._blocked else [])
 
