@@ -154,6 +154,12 @@ def test_text_with_a_new_index_for_each_piece_is_joined():
             {"outputs": [{"text": SECRET, "stop_reason": "stop"}]},
         ),
         (
+            "us.deepseek.r1-v1:0",
+            {"prompt": SECRET, "max_tokens": 50},
+            {"max_tokens": 5},
+            {"choices": [{"text": SECRET, "stop_reason": "stop"}]},
+        ),
+        (
             "amazon.titan-text-express-v1",
             {"inputText": SECRET},
             {"textGenerationConfig": {"maxTokenCount": 5}},
@@ -202,6 +208,19 @@ def test_boto3_parses_a_redacted_invoke_stream(bench, client):
     bench.answers(FRAMES, as_chunks(canned.llama_chunks(PIECES)))
     events = client.invoke_model_with_response_stream(modelId="meta.llama3", body='{"prompt": "hi"}')["body"]
     assert "".join(json.loads(event["chunk"]["bytes"])["generation"] for event in events) == MASKED
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"texts": [SECRET]}, {"inputs": [{"content": [{"type": "text", "text": SECRET}]}]}]
+)
+def test_cohere_embeddings(bench, client, inputs):
+    body = json.dumps({"input_type": "search_document", "embedding_types": ["float"], **inputs})
+    bench.answers(JSON, as_json({"id": "1", "embeddings": {"float": [[1.0]]}}))
+    client.invoke_model(modelId="us.cohere.embed-v4:0", body=body)
+    assert (bench.request.operation, bench.answer.usage) == ("embeddings", None)
+    assert shown(bench.request)["input_messages"][0]["parts"] == [{"type": "text", "content": SECRET}]
+    redact(bench.request)
+    assert json.loads(bench.request.encode()) == json.loads(body.replace(SECRET, MASK))
 
 
 def test_embeddings_and_counts_carry_the_prompt(bench, client):
