@@ -2,8 +2,16 @@
 
 import pytest
 from ag_ui.core import EventType, RunAgentInput, UserMessage
-from pydantic import BaseModel
-from pydantic_ai import Agent, BinaryContent, ModelRequest, ModelResponse, StructuredContent, TextPart
+from pydantic import BaseModel, Field
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    ModelRequest,
+    ModelResponse,
+    StructuredContent,
+    TextPart,
+    capture_run_messages,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.run import AgentRunResult
 from pydantic_ai.ui.ag_ui import AGUIAdapter
@@ -82,6 +90,31 @@ async def test_what_an_output_function_returns_is_judged(guardian, run):
     assert guardian.hooks.count("agentResponse") == 2
 
 
+class Card(BaseModel):
+    card_number: str = Field(alias="cardNumber")
+
+
+@pytest.mark.parametrize("shape", [lambda card: card, lambda card: [card], lambda card: {1: (card, 2)}])
+async def test_a_redacted_output_keeps_its_types(guardian, shape):
+    def look_up(name: str):
+        return shape(Card(cardNumber=SECRET))
+
+    guardian.on("agentResponse").redact(SECRET)
+    model = Local(calls("final_result", name="ada"))
+    result = await Agent(model, output_type=look_up, capabilities=[ACSCapability(guardian.guard())]).run("Go")
+    assert result.output == shape(Card(cardNumber="[REDACTED]"))
+
+
+@pytest.mark.parametrize("run", PLAIN_AND_STREAMED)
+async def test_an_output_that_can_be_read_only_once_is_left_unread(guardian, run):
+    def query(sql: str):
+        return {"rows": iter(["a", "b"])}
+
+    model = Local(calls("final_result", sql="select"))
+    output = await run(Agent(model, output_type=query, capabilities=[ACSCapability(guardian.guard())]), "Go")
+    assert list(output["rows"]) == ["a", "b"]
+
+
 async def test_a_redaction_that_breaks_the_output_is_a_deny(guardian):
     guardian.on("agentResponse").redact("4111")
     agent = Agent(
@@ -138,6 +171,14 @@ async def test_a_response_that_a_hook_wrote(guardian, hook):
     guardian.on("agentResponse").redact(SECRET)
     result = await Agent(Local(), capabilities=[hook(), ACSCapability(guardian.guard())]).run("Go")
     assert result.output == "Cached [REDACTED]" and SECRET not in repr(result.all_messages())
+
+
+@pytest.mark.parametrize("hook", [Cache, Rewrite])
+async def test_a_denied_response_that_a_hook_wrote_leaves_the_history(guardian, hook):
+    guardian.on("agentResponse", when=lambda step: SECRET in str(step.payload)).deny()
+    with capture_run_messages() as history, pytest.raises(PydanticAIDenied):
+        await Agent(Local(), capabilities=[hook(), ACSCapability(guardian.guard())]).run("Go")
+    assert history and SECRET not in repr(history)
 
 
 async def test_a_cached_response_is_judged_before_it_streams(guardian):

@@ -18,7 +18,8 @@ from pydantic_ai import (
     TextPart,
 )
 
-from acs_harness.adapter import Media, judge_final_response, run_async, to_json
+from acs_harness import Denied
+from acs_harness.adapter import Media, judge_final_response, run_async, to_json, with_edits
 from acs_harness_pydantic_ai.guarded import Guarded
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
@@ -62,15 +63,24 @@ async def judge_output(
     if _is_taken_from(output, answer):
         return output
     text = output if isinstance(output, str) else json.dumps(to_json(output), ensure_ascii=False)
-    if (allowed := await _ask(guarded, text)) == text:
+    try:
+        allowed = await _ask(guarded, text)
+    except Denied:
+        _reword_last_response(history, text, "")
+        raise
+    if allowed == text:
         return output
     if isinstance(output, str):
         _reword_last_response(history, text, allowed)
         return allowed
     try:
-        return TypeAdapter(type(output)).validate_json(allowed)
+        return with_edits(output, json.loads(allowed), _retyped)
     except Exception:
         guarded.run.refuse_response(f"the redacted response is no longer a valid {type(output).__name__}")
+
+
+def _retyped(old: Any, new: Any) -> Any:
+    return TypeAdapter(type(old)).validate_json(json.dumps(new), by_name=True)
 
 
 async def _ask(guarded: Guarded, item: str | Media) -> str:
@@ -91,6 +101,10 @@ def _is_taken_from(output: Any, answer: str) -> bool:
         quoted = (json.dumps(output, ensure_ascii=escaped) for escaped in (False, True))
         return output == answer or any(spelling in answer for spelling in quoted)
     try:
+        # Dumping as JSON would read a generator, a cursor or a file to its end.
+        lazy = _ANYTHING.dump_python(output, warnings=False)
+        if any(isinstance(item, Iterator) for item in _scalars(lazy, with_keys=False)):
+            return False
         value = _ANYTHING.dump_python(output, mode="json", exclude_defaults=True, warnings=False)
     except Exception:
         return False
@@ -103,7 +117,7 @@ def _is_taken_from(output: Any, answer: str) -> bool:
 def _scalars(value: Any, *, with_keys: bool) -> Iterator[Any]:
     if isinstance(value, dict):
         value = [*(value if with_keys else ()), *value.values()]
-    if isinstance(value, list):
+    if isinstance(value, list | tuple | set | frozenset):
         for item in value:
             yield from _scalars(item, with_keys=with_keys)
     elif value is not None:
@@ -118,5 +132,5 @@ def _reword_last_response(history: Sequence[ModelMessage], old: str, new: str) -
         response.parts = [
             TextPart(new) if part is texts[0] else part
             for part in response.parts
-            if part is texts[0] or not isinstance(part, TextPart)
+            if (new and part is texts[0]) or not isinstance(part, TextPart)
         ]

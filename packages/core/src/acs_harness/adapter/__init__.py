@@ -24,6 +24,7 @@ from acs_harness.adapter.runs import (
 from acs_harness.adapter.seam import SeamCall, SeamGate, astream_model, call_model, stream_model
 from acs_harness.adapter.subclasses import for_every_subclass
 from acs_harness.adapter.tools import ToolOutcome, call_tool
+from acs_harness.adapter.values import with_edits
 from acs_harness.adapter.variables import setting
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
 from acs_harness.flow import Flow, Invoke, run_async, run_sync
@@ -100,6 +101,7 @@ __all__ = [
     "tool_call_part",
     "tool_response_part",
     "when_imported",
+    "with_edits",
     "with_purpose",
     "wrap_attribute",
 ]
