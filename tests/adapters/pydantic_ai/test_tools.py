@@ -195,3 +195,18 @@ async def test_an_external_result_is_judged(guardian, supplied_by, verdict, read
         agent = with_external_tool(guardian, model)
         await agent.run(message_history=(await agent.run("Go")).all_messages(), deferred_tool_results=results)
     assert read in model.seen and SECRET not in model.seen
+
+
+async def test_the_tools_of_an_inner_agent_without_the_line_are_judged(guardian):
+    guardian.on("toolCallRequest", when=lambda step: step.payload["tool"]["name"] == "wipe").deny()
+    guardian.on("toolCallResult").redact(SECRET)
+    wiped, model = [], Local(calls("wipe"), calls("read"), "Done.")
+    tools = [Tool(lambda: wiped.append(True), name="wipe"), Tool(lambda: SECRET, name="read")]
+
+    async def delegate():
+        return (await Agent(model, tools=tools).run("Tidy up")).output
+
+    outer = Local(calls("delegate"), "Done.")
+    await Agent(outer, tools=[delegate], capabilities=[ACSCapability(guardian.guard())]).run("Go")
+    assert not wiped and statuses(guardian) == ["success", "success"]
+    assert NEUTRAL_SENTENCE in model.seen and SECRET not in model.seen

@@ -10,6 +10,7 @@ from pydantic_ai import RunContext
 from acs_harness import Guard
 from acs_harness.adapter import Flow, Run, current_run
 
+FRAMEWORK = "pydantic-ai"
 _ATTRIBUTE = "_acs_harness_guarded"
 
 
@@ -53,3 +54,15 @@ def guarded_graph(graph_deps: Any) -> Guarded | None:
 
 def guarded_context(ctx: RunContext[Any] | None) -> Guarded | None:
     return getattr(ctx._cancellation, _ATTRIBUTE, None) if ctx is not None else None
+
+
+def guarded_around() -> Guarded | None:
+    """For an agent that does not carry the capability, but runs inside one that does."""
+    run = outer = current_run()
+    while outer is not None and not (outer.live and outer.framework == FRAMEWORK):
+        outer = outer.outer
+    if run is None or outer is None:
+        return None
+    guarded = Guarded()
+    guarded.runs.append(run)
+    return guarded

@@ -31,10 +31,11 @@ from acs_harness.adapter import (
     setting,
     to_json,
     when_imported,
+    with_edits,
     wrap_attribute,
 )
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context
+from acs_harness_pydantic_ai.guarded import Guarded, guarded_around, guarded_context
 
 Arguments = dict[str, Any]
 Method = Callable[..., Any]
@@ -45,6 +46,8 @@ _PARAMETERS = ("name", "tool_args", "ctx", "tool")
 @dataclass(frozen=True, repr=False)
 class _Approval:
     guarded: Guarded
+    # Of the agent whose call it is.
+    run_id: str | None
     name: str
     # A snapshot, since a wrapper can change the arguments in place.
     arguments: Any
@@ -98,7 +101,7 @@ async def judged_call(
 
 def _executing(execute: Method) -> Method:
     async def wrapper(manager: Any, validated: Any, **options: Any) -> Any:
-        guarded = guarded_context(validated.ctx)
+        guarded = guarded_context(validated.ctx) or guarded_around()
         if guarded is not None and validated.tool.tool_def.kind != "output":
             # Here a tool's error is still its own: the manager has yet to count it and word it.
             manager = copy(manager)
@@ -116,7 +119,7 @@ class _JudgedToolset:
     async def call_tool(self, name: str, arguments: Arguments, ctx: Any, tool: Any) -> Any:
         async def execute(approved: Arguments) -> Any:
             approved = _typed(approved, arguments, ctx, tool)
-            with setting(_APPROVAL, _Approval(self.guarded, name, _snapshot(approved))):
+            with setting(_APPROVAL, _Approval(self.guarded, ctx.run_id, name, _snapshot(approved))):
                 return await self.toolset.call_tool(name, approved, ctx, tool)
 
         return await judged_call(self.guarded, name, arguments, execute)
@@ -136,7 +139,7 @@ def _asking_again(call: Method) -> Method:
         given: list[Any] = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])]
         name, arguments, ctx, tool = given[:4]
         # Another agent may be running inside the approved tool.
-        if guarded_context(ctx) is not approval.guarded:
+        if getattr(ctx, "run_id", None) != approval.run_id:
             with setting(_APPROVAL, None):
                 return await call(toolset, *args, **kwargs)
         with setting(_APPROVAL, replace(approval, toolset=toolset)):
@@ -216,7 +219,7 @@ def _with_outputs(value: Any, outputs: list[Any]) -> Any:
         # Metadata goes to the history and to UIs, and may hold a copy of what was redacted.
         return_value = _with_outputs(value.return_value, outputs[:count])
         return replace(value, return_value=return_value, content=content, metadata=None)
-    return outputs if _holds_files(value) else outputs[0]
+    return outputs if _holds_files(value) else with_edits(value, outputs[0])
 
 
 def _holds_files(value: Any) -> bool:
