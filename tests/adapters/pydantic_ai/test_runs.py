@@ -158,17 +158,21 @@ async def test_two_guards_must_both_allow(guardian, strict):
     assert not model.calls and guardian.hooks.count("turnEnd") == 2
 
 
-@pytest.mark.parametrize(
-    "hidden",
-    [lambda line: lambda ctx: line, lambda line: line.prefix_tools("x")],
-    ids=["function", "wrapped"],
-)
-async def test_it_counts_when_a_function_makes_it_or_another_wraps_it(guardian, hidden):
-    guardian.on("userMessage").redact(SECRET)
-    model = Local()
-    result = await Agent(model, capabilities=[hidden(ACSCapability(guardian.guard()))]).run(SECRET)
-    assert judged(guardian, "purpose") == [("local", "main")]
-    assert SECRET not in model.seen + repr(result.all_messages())
+async def test_it_counts_from_the_start_when_another_capability_wraps_it(guardian):
+    async def choose(ctx):
+        await ask(Local(name="router"))
+        return Local()
+
+    wrapped = ACSCapability(guardian.guard()).prefix_tools("x").prefix_tools("y")
+    await Agent(capabilities=[SelectModel(choose), wrapped]).run("Hello")
+    assert judged(guardian, "purpose") == [("router", "helper"), ("local", "main")]
+
+
+async def test_a_function_cannot_supply_it(guardian):
+    line, model = ACSCapability(guardian.guard()), Local()
+    with pytest.raises(ConfigError, match="do not return it from a function"):
+        await Agent(model, capabilities=[lambda ctx: line]).run("Hello")
+    assert not model.calls
 
 
 async def test_it_cannot_join_half_way(guardian):

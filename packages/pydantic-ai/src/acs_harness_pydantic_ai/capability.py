@@ -30,11 +30,11 @@ class ACSCapability(runs.Guarding):
         return "ACSCapability()"
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
-        # Only here does a capability show itself that a function made, or that another one wraps.
+        # Only here does a capability show itself that a function made.
         if realtime.is_realtime(ctx.model):
             realtime.refuse_for([self.guard])
         else:
-            runs.announce(self.guard, ctx)
+            runs.require_begun(self.guard, ctx)
         return self
 
 

@@ -76,9 +76,9 @@ _SENDING = (
 
 # Dataclasses, whose signatures name the fields that are read or set.
 _FIELDS = (
-    _hook("agent:_PreparedAgentRun", "state", "graph_deps", "user_prompt_node", "model"),
-    _hook("_agent_graph:GraphAgentDeps", "cancellation", "prompt"),
-    _hook("_agent_graph:GraphAgentState", "message_history", "conversation_id", "conversation_unsaved"),
+    _hook("agent:_PreparedAgentRun", "graph_deps"),
+    _hook("_agent_graph:GraphAgentDeps", "cancellation"),
+    _hook("_agent_graph:GraphAgentState", "message_history"),
     _hook("tools:RunContext", "_cancellation"),
     _hook("result:AgentStream", "_run_ctx", "_raw_stream_response", "_output_validators"),
     _hook("models._continuation:_ContinuationStreamedResponse", "model", "run_context"),

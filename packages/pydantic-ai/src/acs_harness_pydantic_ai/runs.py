@@ -12,21 +12,19 @@ from contextvars import ContextVar
 from typing import Any
 
 from pydantic_ai import Agent, RunContext
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, WrapperCapability
 
 from acs_harness import ConfigError, Guard
 from acs_harness.adapter import agent_run, run_async, setting
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.entries import entered_under
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.guarded import FRAMEWORK, Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.responses import is_pause, judge_result
 from acs_harness_pydantic_ai.user_messages import judge_new_message
 
-FRAMEWORK = "pydantic-ai"
-
-# The Guards that show themselves while one run is prepared.
-_ANNOUNCED: ContextVar[list[Guard] | None] = ContextVar("acs_harness_pydantic_ai_guards", default=None)
+# The run that is being prepared, which its RunContext does not lead to yet.
+_PREPARING: ContextVar[Guarded | None] = ContextVar("acs_harness_pydantic_ai_preparing", default=None)
 
 
 class Guarding(AbstractCapability[Any]):
@@ -38,16 +36,13 @@ def install() -> None:
     hooks.PREPARE.wrap(_preparing)
 
 
-def announce(guard: Guard, ctx: RunContext[Any]) -> None:
-    guarded, announced = guarded_context(ctx), _ANNOUNCED.get()
-    if guarded is not None and guard in guarded.guards:
-        return
-    if announced is None:
+def require_begun(guard: Guard, ctx: RunContext[Any]) -> None:
+    guarded = guarded_context(ctx) or _PREPARING.get()
+    if guarded is None or guard not in guarded.guards:
         raise ConfigError(
-            "ACSCapability joined a run that had already begun. "
-            "Put it in the capabilities of the Agent or of the run, not in a per-step capability."
+            "ACSCapability joined a run that had already begun, so earlier model calls would go unjudged. "
+            "List it in the capabilities of the Agent or of the run; do not return it from a function."
         )
-    announced.append(guard)
 
 
 def guards_of(agent: Agent[Any, Any], extra: Iterable[object] | None) -> list[Guard]:
@@ -57,24 +52,28 @@ def guards_of(agent: Agent[Any, Any], extra: Iterable[object] | None) -> list[Gu
 
 
 def _guards_in(capabilities: Iterable[object]) -> list[Guard]:
-    leaves: list[AbstractCapability[Any]] = []
+    found: list[AbstractCapability[Any]] = []
     for capability in capabilities:
         if isinstance(capability, AbstractCapability):
-            capability.apply(leaves.append)
-    return [leaf.guard for leaf in leaves if isinstance(leaf, Guarding)]
+            capability.apply(found.append)
+    guards = []
+    for capability in found:
+        # `apply` does not look inside a wrapper around one capability.
+        while isinstance(capability, WrapperCapability):
+            capability = capability.wrapped
+        if isinstance(capability, Guarding):
+            guards.append(capability.guard)
+    return guards
 
 
 def _preparing(prepare: Callable[..., Any]) -> Callable[..., Any]:
     async def wrapper(agent: Agent[Any, Any], user_prompt: Any = None, **options: Any) -> Any:
         guarded = Guarded()
-        announced: list[Guard] = []
         try:
             if guards := guards_of(agent, options.get("capabilities")):
                 user_prompt = await _begin(guarded, guards, agent, user_prompt, options)
-            with guarded.active(), setting(_ANNOUNCED, announced):
+            with guarded.active(), setting(_PREPARING, guarded):
                 prepared = await prepare(agent, user_prompt, **options)
-            if late := [guard for guard in announced if guard not in guarded.guards]:
-                await _begin_late(guarded, late, agent, prepared)
         except BaseException as error:
             await run_async(guarded.finish(error))
             raise
@@ -99,15 +98,6 @@ async def _begin(
             options[name] = list(options[name])
     history, unsaved = options.get("message_history"), options.get("conversation_unsaved")
     return await judge_new_message(guarded.run, prompt, history or [], unsaved or [])
-
-
-async def _begin_late(guarded: Guarded, guards: list[Guard], agent: Agent[Any, Any], prepared: Any) -> None:
-    state, node = prepared.state, prepared.user_prompt_node
-    await _start(guarded, guards, agent, prepared.model, session=state.conversation_id, user=state.user_id)
-    state.conversation_unsaved = state.conversation_unsaved and list(state.conversation_unsaved)
-    node.user_prompt = prepared.graph_deps.prompt = await judge_new_message(
-        guarded.run, node.user_prompt, state.message_history, state.conversation_unsaved or []
-    )
 
 
 async def _start(
