@@ -23,7 +23,16 @@ from agent_framework import (
 
 from acs_harness_agent_framework import AgentFrameworkDenied, acs_middleware
 from conformance.outcome import all_text
-from tests.adapters.agent_framework.helpers import SECRET, Client, as_stream, ask, both_ways, calls_of, stored
+from tests.adapters.agent_framework.helpers import (
+    SECRET,
+    Client,
+    as_stream,
+    ask,
+    both_ways,
+    call,
+    calls_of,
+    stored,
+)
 
 
 @pytest.fixture
@@ -184,3 +193,18 @@ async def test_a_stream_that_is_dropped_ends_its_turn(guardian, line):
     gc.collect()
     (end,) = await asyncio.to_thread(guardian.wait_for, "turnEnd")
     assert end.payload["outcome"] != "completed"
+
+
+async def test_text_beside_a_tool_call_is_part_of_the_response(guardian, line):
+    def clock() -> str:
+        """Tell the time."""
+        return "noon"
+
+    guardian.on("agentResponse").redact(SECRET)
+    first = ChatResponse(messages=Message("assistant", [f"{SECRET} first. ", call("clock")]))
+    session = AgentSession()
+    response = await Agent(Client(first, "Done."), tools=[clock], middleware=line).run(
+        "Hello", session=session
+    )
+    assert response.text == "[REDACTED] first. Done."
+    assert SECRET not in all_text(stored(session))

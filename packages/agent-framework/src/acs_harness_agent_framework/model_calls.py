@@ -81,7 +81,9 @@ class _ChatCall(_ClientCall[T]):
 class PlainCall(_ChatCall[ChatResponse[Any]]):
     async def result(self) -> ChatResponse[Any]:
         response = await run_async(call_model(self))
-        if self._responses is not None:
+        # Text beside a tool call has had no agentResponse, and the run's `text` will hold it too.
+        contents = (content for message in response.messages for content in message.contents)
+        if self._responses is not None and not any(content.type == "function_call" for content in contents):
             self._responses.answered(response)
         return response
 
