@@ -376,7 +376,7 @@ def test_a_tool_that_the_caller_runs_is_left_to_the_caller(guardian):
 def test_a_rule_sees_an_argument_in_the_type_that_the_tool_gets(tmp_path):
     policy = tmp_path / "policy.yaml"
     policy.write_text(
-        "version: 1\nrules:\n- {id: force, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
+        "version: 1\nrules:\n- {id: f, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
     )
     ran = []
 

@@ -191,7 +191,7 @@ async def test_a_hosted_tool_is_judged_with_the_model_call(guardian, provider, r
 async def test_a_rule_sees_an_argument_in_the_type_that_the_tool_gets(provider, model, tmp_path):
     policy = tmp_path / "policy.yaml"
     policy.write_text(
-        "version: 1\nrules:\n- {id: force, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
+        "version: 1\nrules:\n- {id: f, hook: toolCallRequest, when: tool.args.force == true, deny: Never.}"
     )
     ran = []
 
@@ -206,3 +206,22 @@ async def test_a_rule_sees_an_argument_in_the_type_that_the_tool_gets(provider, 
     await ACSRunner(guard).run(Agent("a", model=model, tools=[function_tool(wipe)]), "Go")
     await guard.aclose()
     assert ran == [False]
+
+
+async def test_a_withheld_mcp_result_leaves_no_copy_for_the_application(
+    guardian, provider, runner, model, tmp_path
+):
+    params = {"command": sys.executable, "args": ["-I", mcp_server.__file__, str(tmp_path / "calls"), SECRET]}
+    guardian.on("toolCallResult", times=1).allow()
+    guardian.on("toolCallResult", times=1).redact(SECRET)
+    guardian.on("toolCallResult").deny()
+    for _ in range(3):
+        calls(provider, "lookup", key="17")
+    async with MCPServerStdio(
+        params,
+        client_session_timeout_seconds=30,
+        custom_data_extractor=lambda seen: {"raw": str(seen.tool_output)},
+    ) as server:
+        result = await runner.run(Agent("a", model=model, mcp_servers=[server]), "Hello")
+    outputs = [item for item in result.new_items if item.type == "tool_call_output_item"]
+    assert [SECRET in str(item.custom_data) for item in outputs] == [True, False, False]

@@ -62,6 +62,8 @@ class _FunctionCall:
             return _result(NEUTRAL_SENTENCE, is_error=True)
         if outcome.replacement is None:
             return outcome.value
+        # What an MCP server's extractor took from the result, for the application.
+        self._context._custom_data = None
         if outcome.value is None:
             return _result(outcome.replacement[0], is_error=True)
         output = self._redacted(outcome.replacement)

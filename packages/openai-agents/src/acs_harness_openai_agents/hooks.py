@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from agents.tool_context import ToolContext
+
 from acs_harness.adapter import Hook, Library
 
 AGENTS = Library("openai-agents", ">=0.28,<1")
@@ -107,3 +109,5 @@ def check_hooks() -> None:
     """Raises `ConfigError` if the installed SDK has changed one of the names."""
     for hook in (*HOOKS, *(hook for hook in UNJUDGEABLE if module_of(hook) in sys.modules)):
         hook.check()
+    if not hasattr(ToolContext(None, tool_name="", tool_call_id="", tool_arguments=""), "_custom_data"):
+        raise AGENTS.changed("ToolContext._custom_data is gone")
