@@ -8,7 +8,16 @@ from contextlib import nullcontext
 import pytest
 
 from acs_harness import Denied, ModelRoute
-from acs_harness.adapter import NEUTRAL_SENTENCE, SeamCall, call_model, call_tool, current_run, run_sync
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    SeamCall,
+    call_model,
+    call_tool,
+    current_run,
+    run_sync,
+    stream_model,
+)
+from acs_harness.adapter.codecs import ChatRequest
 from acs_harness.routes import Server
 from acs_harness.steps.providers import provider_of_host, route_name_at
 from tests.core.toy import ToyCall, run_agent
@@ -36,6 +45,15 @@ def test_a_cap_never_raises_a_lower_limit(guardian, ask, model, asked, sent):
     ask(guardian.guard(), settings={"max_tokens": asked} if asked else {})
     [body] = model.received
     assert (body.get("max_tokens") or body["max_completion_tokens"], body["temperature"]) == (sent, 0.5)
+
+
+def test_an_adapter_is_never_asked_to_raise_a_limit(guardian, ask, monkeypatch):
+    limits = []
+    monkeypatch.setattr(ChatRequest, "set_max_tokens", lambda _, limit: limits.append(limit))
+    guardian.on("modelCallRequest").cap(100)
+    for asked in (20, 100, 101):
+        ask(guardian.guard(), settings={"max_tokens": asked})
+    assert limits == [100]
 
 
 def test_a_request_and_an_answer_are_redacted(guardian, ask, model):
@@ -66,6 +84,22 @@ def test_what_the_seam_gate_cannot_apply_is_a_deny(guardian, ask, model, modific
         ask(guardian.guard(routes=ROUTES, on_failure="proceed"))
     assert (denied.value.reason_codes, denied.value.failure) == (["modify_unsupported"], None)
     assert not model.received and "modelCallResult" not in guardian.hooks
+
+
+def test_a_stream_at_the_seam_is_held_until_its_verdict(guardian, model):
+    class Stream(ToyCall):
+        def send(self, edited):
+            return iter(["One ", "two."])
+
+        def read(self, result):
+            return super().read("".join(result))
+
+    guard, shown = guardian.guard(), []
+    guardian.on("modelCallResult", times=1).deny()
+    with pytest.raises(Denied):
+        run_agent(guard, lambda: shown.extend(stream_model(Stream(model, "Hello", {}))))
+    assert shown == []
+    assert run_agent(guard, lambda: list(stream_model(Stream(model, "Hello", {})))) == ["One ", "two."]
 
 
 def test_a_call_that_never_reached_the_wire_is_judged_late(guardian, model):

@@ -67,6 +67,11 @@ def test_patterns_see_the_original_text_and_overlaps_leave_nothing(judge):
         assert list(redactions(verdict).values()) == [r"\1<a>f \1<a>"]
 
 
+def test_a_match_inside_a_longer_one_uncovers_none_of_it(session_under):
+    session = session_under("- {id: long, redact: 'abcde'}\n- {id: short, redact: 'bc'}")
+    assert list(redactions(session.call(text="abcdef")).values()) == ["[REDACTED]f"]
+
+
 def test_hostile_text_and_a_4_mb_prompt(session_under):
     session = session_under("- {id: a, redact: '(a+)+b'}")
     assert session.call(text="a" * 4_000_000)["decision"] == "allow"

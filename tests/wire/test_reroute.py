@@ -44,6 +44,17 @@ async def test_nothing_of_the_first_provider_follows(post, scope, guardian, prov
     assert last_result(guardian)["usage"]["output_tokens"] == 7
 
 
+def test_a_call_that_depends_on_the_first_provider_goes_nowhere(scope, provider, inhouse):
+    with (
+        pytest.raises(Denied) as refusal,
+        scope(),
+        openai.OpenAI(base_url=provider.base_url, api_key="k") as sdk,
+    ):
+        sdk.responses.create(model="m", input="Go on", previous_response_id="resp_1")
+    assert refusal.value.reason_codes == ["modify_unsupported"]
+    assert not provider.requests and not inhouse.requests
+
+
 async def test_a_routes_error_is_passed_on_and_its_redirect_is_not(post, scope, guardian, provider, inhouse):
     inhouse.reply("Busy.", status=503).reply(status=307, headers={"location": chat_url(provider)})
     with scope():

@@ -1,0 +1,506 @@
+"""One-line faults in the enforcing code, each with the test that must catch it."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    """`old` is part of exactly one line of `file`, and `new` takes its place."""
+
+    name: str
+    file: str
+    old: str
+    new: str
+    test: str
+
+
+def in_file(file: str, *faults: tuple[str, str, str, str]) -> list[Fault]:
+    return [Fault(name, file, old, new, f"tests/{test}") for name, old, new, test in faults]
+
+
+PROTOCOL = [
+    *in_file(
+        "acs_harness/protocol/replies.py",
+        (
+            "skip-verification",
+            "if signer is not None and not signer.verifies(reply, member):",
+            "if False:",
+            "core/test_protocol.py::test_any_changed_member_of_a_signed_reply_is_refused",
+        ),
+        (
+            "accept-another-rpc-id",
+            'if reply.get("id") != request["id"]:',
+            "if False:",
+            "core/test_binding.py::test_a_signed_reply_to_another_request_is_refused",
+        ),
+        (
+            "proceed-on-any-guardian-error",
+            "follows_posture=code == failures.INTERNAL_ERROR_CODE",
+            "follows_posture=True",
+            "core/test_failures.py::test_the_failure_table",
+        ),
+        (
+            "proceed-on-rate-limit",
+            "if status == 429:",
+            "if False:",
+            "core/test_failures.py::test_the_failure_table",
+        ),
+    ),
+    *in_file(
+        "acs_harness/protocol/signing.py",
+        (
+            "accept-any-mac",
+            'and hmac.compare_digest(expected, signature["value"])',
+            "",
+            "core/test_protocol.py::test_any_changed_byte_of_a_signed_reply_is_refused",
+        ),
+        (
+            "one-key-for-all-sessions",
+            'session_id.encode() + b"\\x01"',
+            'b"\\x01"',
+            "core/test_protocol.py::test_session_keys",
+        ),
+    ),
+    *in_file(
+        "acs_harness/protocol/decisions.py",
+        (
+            "accept-another-request-id",
+            'if result.get("request_id") != request_id:',
+            "if False:",
+            "core/test_binding.py::test_a_signed_reply_to_another_request_is_refused",
+        ),
+        (
+            "proceed-on-a-malformed-deny",
+            "follows_posture=kind not in (DENY, MODIFY, ASK, DEFER)",
+            "follows_posture=True",
+            "core/test_failures.py::test_the_failure_table",
+        ),
+    ),
+    *in_file(
+        "acs_harness/protocol/modifications.py",
+        (
+            "take-an-empty-modify-as-allow",
+            "if not entries and not overrides:",
+            "if False:",
+            "core/test_protocol.py::test_an_empty_or_invalid_modify_cannot_be_applied",
+        ),
+    ),
+]
+
+EMITTER = [
+    *in_file(
+        "acs_harness/emitter/emitter.py",
+        (
+            "ignore-the-guardians-posture",
+            " and not terms.denies_on_failure",
+            "",
+            "core/test_failures.py::test_a_guardian_can_tighten_the_posture",
+        ),
+        (
+            "accept-a-guardian-that-ignores-model-calls",
+            "if missing := self.settings.require - terms.evaluated:",
+            "if missing := set():",
+            "core/test_failures.py::test_a_guardian_that_ignores_model_calls_is_refused_with_the_way_out",
+        ),
+        (
+            "always-send-content",
+            "settings.send_content or self.channel.needs_content",
+            "True",
+            "core/test_verdicts.py::test_content_is_off_by_default",
+        ),
+    ),
+    *in_file(
+        "acs_harness/emitter/channels.py",
+        (
+            "proceed-on-a-large-envelope",
+            "failure.follows_posture = False",
+            "pass",
+            "core/test_failures.py::test_a_failure_on_a_large_envelope_blocks_under_either_posture",
+        ),
+        (
+            "take-a-silent-guardian-for-a-dead-one",
+            "if is_timeout(error):",
+            "if False:",
+            "core/test_failures.py::test_the_failure_table",
+        ),
+    ),
+    *in_file(
+        "acs_harness/emitter/sessions.py",
+        (
+            "share-a-session-between-users",
+            "[*name, generation]",
+            "[name.agent, name.name, generation]",
+            "core/test_runs.py::test_one_name_is_another_session_for_another_user_or_tenant",
+        ),
+    ),
+]
+
+STEPS = [
+    *in_file(
+        "acs_harness/steps/judging.py",
+        (
+            "invert-the-verdict",
+            "if decision.kind == ALLOW or",
+            "if decision.kind != ALLOW or",
+            "core/test_verdicts.py::test_a_refused_tool_step_gives_the_neutral_sentence",
+        ),
+        (
+            "fail-open",
+            "blocked = step.can_block and not proceeds and not turn.harness.watching",
+            "blocked = False",
+            "core/test_failures.py::test_the_failure_table",
+        ),
+        (
+            "drop-a-modify-that-cannot-be-applied",
+            "problem = str(error)",
+            "return",
+            "core/test_verdicts.py::test_what_the_seam_gate_cannot_apply_is_a_deny",
+        ),
+        (
+            "release-on-a-yes-alone",
+            "approved = True",
+            "return decision",
+            "core/test_verdicts.py::test_only_the_next_verdict_releases_an_approved_step",
+        ),
+    ),
+    *in_file(
+        "acs_harness/steps/approvals.py",
+        (
+            "take-anything-truthy-as-a-yes",
+            "if answer is True else",
+            "if answer else",
+            "core/test_verdicts.py::test_anything_but_a_yes_in_time_is_a_deny",
+        ),
+    ),
+    *in_file(
+        "acs_harness/steps/model_call.py",
+        (
+            "ask-only-one-of-two-guards",
+            "for turn in self._turns:",
+            "for turn in self._turns[:1]:",
+            "core/test_runs.py::test_under_two_guards_both_must_allow",
+        ),
+        (
+            "let-a-fallback-undo-a-refused-answer",
+            "self._run.refusals.final = refusal",
+            "pass",
+            "core/test_runs.py::test_a_fallback_may_answer_after_a_refused_request_but_not_after_a_refused_result",
+        ),
+        (
+            "treat-a-timeout-as-a-failure",
+            'return "timeout" if is_timeout(error) else type(error).__name__',
+            "return type(error).__name__",
+            "wire/test_stacks.py::test_a_failure_is_reported_and_raised_as_it_is",
+        ),
+    ),
+    *in_file(
+        "acs_harness/steps/outgoing.py",
+        (
+            "let-a-cap-raise-a-limit",
+            "self.max_tokens is not None and 0 < self.max_tokens <= limit",
+            "False",
+            "core/test_verdicts.py::test_an_adapter_is_never_asked_to_raise_a_limit",
+        ),
+        (
+            "skip-a-redaction",
+            "content.redact(path[1:], replacement)",
+            "pass",
+            "core/test_verdicts.py::test_a_request_and_an_answer_are_redacted",
+        ),
+        (
+            "send-unknown-content-unseen",
+            'raise Unreadable("the Guardian is to see the content, and this request\'s format is unknown")',
+            "pass",
+            "wire/test_refusals.py::test_an_unknown_format_is_judged_by_address_and_model",
+        ),
+        (
+            "move-a-call-that-cannot-move",
+            "self.request.check_movable()",
+            "pass",
+            "wire/test_reroute.py::test_a_call_that_depends_on_the_first_provider_goes_nowhere",
+        ),
+    ),
+    *in_file(
+        "acs_harness/steps/incoming.py",
+        (
+            "deliver-an-unreadable-answer",
+            "yield from turn.cannot_ask(step, problem)",
+            "pass",
+            "wire/test_streams.py::test_garbage_in_a_live_stream_ends_it",
+        ),
+        (
+            "pretend-to-redact-a-live-answer",
+            "if self.frozen:",
+            "if False:",
+            "wire/test_streams.py::test_a_modify_of_a_live_answer_is_a_deny",
+        ),
+    ),
+    *in_file(
+        "acs_harness/steps/tool_call.py",
+        (
+            "run-a-tool-with-its-old-arguments",
+            "self._arguments.update(change.overrides)",
+            "pass",
+            "core/test_verdicts.py::test_a_tool_runs_with_the_changed_arguments_and_keeps_the_others_as_they_were",
+        ),
+    ),
+]
+
+WIRE = [
+    *in_file(
+        "acs_harness/wire/answers.py",
+        (
+            "release-a-held-stream-early",
+            "if reading.is_stream and not call.holds:",
+            "if reading.is_stream:",
+            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+        ),
+        (
+            "deliver-the-unredacted-answer",
+            "passed = [answer.encode()]",
+            "passed = chunks",
+            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+        ),
+    ),
+    *in_file(
+        "acs_harness/wire/gate.py",
+        (
+            "send-the-unedited-request",
+            "return partial(exchange.send, edit), edit",
+            "return partial(exchange.send, None), None",
+            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+        ),
+        (
+            "ignore-a-reroute",
+            "if call.route is not None:",
+            "if False:",
+            "wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
+        ),
+        (
+            "pass-a-streamed-upload-unread",
+            "if exchange.body is None and must_load_body(exchange):",
+            "if False:",
+            "wire/test_stacks.py::test_a_streamed_request_is_read",
+        ),
+    ),
+    *in_file(
+        "acs_harness/wire/reroute.py",
+        (
+            "keep-the-old-key",
+            "headers.update(credential)",
+            'headers.update(credential | {"authorization": exchange.header("authorization")})',
+            "wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
+        ),
+    ),
+    *in_file(
+        "acs_harness/wire/spotting.py",
+        (
+            "pass-an-unreadable-request",
+            "return UnreadableRequest(error)",
+            "return None",
+            "wire/test_refusals.py::test_a_broken_request_or_coding_is_refused",
+        ),
+    ),
+    *in_file(
+        "acs_harness/wire/live.py",
+        (
+            "release-the-rest-of-a-refused-stream",
+            "self._rest = Relay(error=refusal)",
+            "self._rest = Relay([reading.rest()], error=refusal)",
+            "wire/test_streams.py::test_a_modify_of_a_live_answer_is_a_deny",
+        ),
+    ),
+]
+
+ADAPTER_KIT = [
+    *in_file(
+        "acs_harness/adapter/seam.py",
+        (
+            "trust-a-call-that-missed-the-wire",
+            "if self._mark.exchanges or self._call.is_cache_hit(result):",
+            "if True:",
+            "core/test_verdicts.py::test_a_call_that_never_reached_the_wire_is_judged_late",
+        ),
+        (
+            "release-a-seam-stream-early",
+            "return self._judged.passive",
+            "return True",
+            "core/test_verdicts.py::test_a_stream_at_the_seam_is_held_until_its_verdict",
+        ),
+        (
+            "call-the-model-with-the-unedited-request",
+            "return request if self._judged.edited else None",
+            "return None",
+            "core/test_verdicts.py::test_a_request_and_an_answer_are_redacted",
+        ),
+    ),
+    *in_file(
+        "acs_harness/adapter/tools.py",
+        (
+            "show-a-refused-tool-result",
+            "return _BLOCKED if call.refusal is not None else ToolOutcome(value, replacement)",
+            "return ToolOutcome(value, replacement)",
+            "core/test_verdicts.py::test_a_refused_tool_step_gives_the_neutral_sentence",
+        ),
+    ),
+]
+
+CODECS = [
+    *in_file(
+        "acs_harness/formats/sse.py",
+        (
+            "pass-a-tool-call-before-its-verdict",
+            "if self._take(event) is Flow.PASS and",
+            "if self._take(event) is not Flow.DROP and",
+            "formats/test_block_answers.py::test_a_live_stream_passes_text_and_withholds_the_tool_call_and_the_end",
+        ),
+        (
+            "redact-only-the-first-delta",
+            'container[key] = "" if position else new',
+            "container[key] = container[key] if position else new",
+            "formats/test_openai_properties.py::test_a_redaction_leaves_no_copy",
+        ),
+    ),
+    *in_file(
+        "acs_harness/formats/copies.py",
+        (
+            "leave-a-copy-of-redacted-text",
+            "also_write(original, text.write)",
+            "pass",
+            "formats/test_copies.py::test_a_repeated_text_is_shown_once_and_redacted_everywhere",
+        ),
+    ),
+    *in_file(
+        "acs_harness/formats/json_body.py",
+        (
+            "read-one-of-two-repeated-members",
+            "raise _RepeatedMember",
+            "pass",
+            "formats/test_json_body.py::test_what_could_hide_text_is_refused_without_quoting_it",
+        ),
+    ),
+    *in_file(
+        "acs_harness/formats/recognition.py",
+        (
+            "miss-an-escaped-path",
+            'if "%" in path:',
+            "if False:",
+            "formats/test_recognition.py::test_model_calls",
+        ),
+    ),
+    *in_file(
+        "acs_harness/formats/openai_paths.py",
+        (
+            "pass-a-batch-job",
+            "if _is_batch(path, body):",
+            "if False:",
+            "formats/test_recognition.py::test_what_cannot_be_judged_is_refused",
+        ),
+    ),
+]
+
+GUARDIAN = [
+    *in_file(
+        "acs_harness_guardian/server/exchange.py",
+        (
+            "serve-a-forged-request",
+            'if not signer.verifies(envelope, "params"):',
+            "if False:",
+            "guardian/test_server.py::test_a_request_that_cannot_be_trusted_gets_an_unsigned_error_and_changes_nothing",
+        ),
+        (
+            "serve-a-stale-request",
+            "* 1000 > SKEW_WINDOW_MS:",
+            "> SKEW_WINDOW_MS:",
+            "guardian/test_server.py::test_a_timestamp_outside_the_window",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/engine.py",
+        (
+            "serve-a-replay",
+            "ledger.refuse_replay(request, records)",
+            "pass",
+            "guardian/test_server.py::test_replays_of_a_step_a_nonce_and_a_hello",
+        ),
+        (
+            "let-a-harness-proceed-on-a-bug",
+            'rpc.INVALID_PARAMS, f"The step cannot',
+            'rpc.INTERNAL_ERROR, f"The step cannot',
+            "guardian/test_server.py::test_a_bug_is_no_error_that_a_harness_may_proceed_on",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/rules.py",
+        (
+            "skip-a-rule-that-cannot-be-evaluated",
+            "if step.method not in CLOSING_METHODS:",
+            "if False:",
+            "guardian/test_variables.py::test_an_expression_that_fails_is_a_deny_that_quotes_nothing",
+        ),
+        (
+            "take-the-highest-cap",
+            "ruling.overrides[parameter] = min(",
+            "ruling.overrides[parameter] = max(",
+            "guardian/test_rules.py::test_the_lowest_cap_wins_and_never_raises_a_limit",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/ruling.py",
+        (
+            "let-ask-beat-deny",
+            '"ask": 2, "deny": 3}',
+            '"ask": 3, "deny": 2}',
+            "guardian/test_rules.py::test_deny_beats_ask_beats_modify_in_any_order",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/approvals.py",
+        (
+            "reuse-an-approval",
+            "step.records.take(Kind.ASK",
+            "step.records.get(Kind.ASK",
+            "guardian/test_rules.py::test_an_approval_releases_its_step_once",
+        ),
+        (
+            "approve-another-step",
+            ' and asked["step"] == _fingerprint(step)',
+            "",
+            "guardian/test_rules.py::test_an_approval_is_bound_to_the_step_the_session_and_the_caller",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/budgets.py",
+        (
+            "reserve-nothing",
+            '_charge(self._step.records, hold, hold["amount"], create=True)',
+            "_charge(self._step.records, hold, 0, create=True)",
+            "guardian/test_budgets.py::test_it_reserves_lowers_and_then_denies",
+        ),
+        (
+            "refund-any-failed-call",
+            "if failed and _was_rejected(step.payload):",
+            "if failed:",
+            "guardian/test_budgets.py::test_only_a_call_that_cost_nothing_is_given_back",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/hooks.py",
+        (
+            "stream-live-past-an-answer-rule",
+            " and not step.policy.judges_answers:",
+            ":",
+            "guardian/test_rules.py::test_streams_go_live_unless_a_rule_can_stop_or_change_an_answer",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/redaction.py",
+        (
+            "leave-the-tail-of-an-overlapping-match",
+            "done = max(done, -negative_end)",
+            "done = -negative_end",
+            "guardian/test_redaction.py::test_a_match_inside_a_longer_one_uncovers_none_of_it",
+        ),
+    ),
+]
+
+FAULTS = [*PROTOCOL, *EMITTER, *STEPS, *WIRE, *ADAPTER_KIT, *CODECS, *GUARDIAN]
