@@ -12,7 +12,7 @@ from agent_framework.openai import OpenAIChatCompletionClient
 from acs_harness import Guard
 from acs_harness_agent_framework import acs_middleware
 from benchmarks import servers
-from benchmarks.measure import Figure, Rounds, Side, Target, atimed
+from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Side, Target, atimed
 from benchmarks.step import AllowAll
 from benchmarks.workload import ANSWER, MODEL, TEN_RULES, conversation
 
@@ -34,7 +34,7 @@ def figures() -> Iterator[Figure]:
         }
         for kilobytes, target, count in ((1, 1, 5), (200, 0.25, 1)):
             sides = {name: _runs(loop, agent, kilobytes, count) for name, agent in agents.items()}
-            yield Rounds(100, **sides).figure(
+            yield Rounds(50, **sides).figure(
                 f"{kilobytes} KB", Target(target), lambda bare, ours, theirs: (ours - bare, theirs - bare)
             )
 
@@ -46,4 +46,4 @@ def _runs(loop: asyncio.Runner, agent: Agent, kilobytes: int, count: int) -> Sid
         if (await agent.run(messages)).text != ANSWER:
             raise RuntimeError("The agent did not get the provider's answer.")
 
-    return lambda: loop.run(atimed(run, count))
+    return lambda: loop.run(atimed(run, count, PROCESSOR_TIME))

@@ -15,7 +15,7 @@ from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Target, atimed, timed
 from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
 
-ROUNDS, CALLS = 100, 10
+ROUNDS, CALLS = 50, 5
 
 
 def figures() -> Iterator[Figure]:

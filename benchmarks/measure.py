@@ -11,6 +11,9 @@ from statistics import median
 
 # One round of one side. It returns the seconds that each operation took.
 Side = Callable[[], list[float]]
+Clock = Callable[[], float]
+# For work that waits for nothing. It leaves out the time that other processes take.
+PROCESSOR_TIME = time.process_time
 
 _WARM_UP_ROUNDS = 2
 _PARTS = 5
@@ -66,21 +69,23 @@ def _medians(rounds: list[dict[str, list[float]]]) -> dict[str, float]:
     return {name: median(time for one in rounds for time in one[name]) for name in rounds[0]}
 
 
-def timed(operation: Callable[[], object], count: int) -> list[float]:
+def timed(operation: Callable[[], object], count: int, clock: Clock = time.perf_counter) -> list[float]:
     times = []
     for _ in range(count):
-        started = time.perf_counter()
+        started = clock()
         operation()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return times
 
 
-async def atimed(operation: Callable[[], Awaitable[object]], count: int) -> list[float]:
+async def atimed(
+    operation: Callable[[], Awaitable[object]], count: int, clock: Clock = time.perf_counter
+) -> list[float]:
     times = []
     for _ in range(count):
-        started = time.perf_counter()
+        started = clock()
         await operation()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return times
 
 

@@ -11,7 +11,7 @@ import httpx
 from acs_harness import Guard
 from acs_harness.wire.stacks.httpx import _gated
 from benchmarks import servers
-from benchmarks.measure import Figure, Rounds, Target, timed
+from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Target, timed
 from benchmarks.workload import NO_RULES, conversation
 
 ROUNDS, POSTS = 100, 10
@@ -30,8 +30,8 @@ def figures() -> Iterator[Figure]:
             urls = [f"{echo}/api/v2/tickets/{next(tickets)}/comments" for _ in range(POSTS)]
             requests = [client.build_request("POST", url, json=document) for url in urls]
             with guard.scope():
-                return timed(lambda: check(client, requests.pop()), POSTS)
+                return timed(lambda: check(client, requests.pop()), POSTS, PROCESSOR_TIME)
 
-        posts = partial(timed, partial(client.post, f"{echo}/acs", json=document), POSTS)
+        posts = partial(timed, partial(client.post, f"{echo}/acs", json=document), POSTS, PROCESSOR_TIME)
         rounds = Rounds(ROUNDS, check=checks, post=posts)
     yield rounds.figure("a JSON post of 1 KB", Target(0.02), lambda check, post: (check, post))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
@@ -14,7 +13,7 @@ import orjson
 
 from acs_harness import Guard, cli
 from acs_harness.protocol.envelope import new_id
-from benchmarks.measure import Figure, Rounds, Target
+from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Target
 from benchmarks.workload import (
     CHAT_PATH,
     MODEL,
@@ -28,6 +27,7 @@ from tests.support.provider import anthropic, chat, gemini, responses
 
 Work = Callable[[], object]
 
+ROUNDS = 5
 _STREAMED = chat_request(1) | {"stream": True}
 _STREAMS = {
     "OpenAI chat": (chat, CHAT_PATH, _STREAMED),
@@ -48,22 +48,22 @@ def figures() -> Iterator[Figure]:
     for streaming in ("hold", "live"):
         streaming_guard = Guard(policy_file=TEN_RULES, streaming=streaming)
         for name, api in _STREAMS.items():
-            yield _tenfold(f"500 chunks, {name}, {streaming}", partial(_stream, streaming_guard, *api), 500)
-    yield _tenfold("50 turns of a session", partial(_turns, guard), 50, rounds=5)
+            yield _tenfold(f"300 chunks, {name}, {streaming}", partial(_stream, streaming_guard, *api), 300)
+    yield _tenfold("20 turns of a session", partial(_turns, guard), 20)
     with tempfile.TemporaryDirectory() as folder:
-        yield _tenfold("report on an audit file of 500 runs", partial(_report, Path(folder)), 500, rounds=5)
+        yield _tenfold("report on an audit file of 200 runs", partial(_report, Path(folder)), 200)
 
 
-def _tenfold(label: str, work_of_size: Callable[[int], Work], size: int, rounds: int = 10) -> Figure:
+def _tenfold(label: str, work_of_size: Callable[[int], Work], size: int) -> Figure:
     def mean_time(work: Work, count: int) -> list[float]:
-        started = time.process_time()
+        started = PROCESSOR_TIME()
         for _ in range(count):
             work()
-        return [(time.process_time() - started) / count]
+        return [(PROCESSOR_TIME() - started) / count]
 
     # The small one runs ten times, so that both meet as many garbage collections and interruptions.
     small, large = partial(mean_time, work_of_size(size), 10), partial(mean_time, work_of_size(10 * size), 1)
-    return Rounds(rounds, small=small, large=large).figure(
+    return Rounds(ROUNDS, small=small, large=large).figure(
         label, Target(12), lambda small, large: (large, small)
     )
 

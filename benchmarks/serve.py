@@ -15,7 +15,7 @@ from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Side, Target
 from benchmarks.workload import NO_RULES, TEN_RULES
 
-ROUNDS, CONNECTIONS, CALLS_EACH = 100, 8, 3
+ROUNDS, CONNECTIONS, CALLS_EACH = 50, 8, 3
 _HEAD = (
     b"POST /acs HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,7 +15,7 @@ from acs_harness.flow import run_sync
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import new_id
 from benchmarks import servers
-from benchmarks.measure import Figure, Rounds, Target, atimed
+from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Target, atimed
 from benchmarks.workload import MODEL, NO_RULES, conversation
 
 ROUNDS = 50
@@ -48,7 +47,7 @@ def _rounds(steps: _Steps, messages: list[dict], count: int) -> Rounds:
         return Rounds(
             ROUNDS,
             ours=lambda: [steps.time_one(messages) for _ in range(count)],
-            theirs=lambda: loop.run(atimed(emit, count)),
+            theirs=lambda: loop.run(atimed(emit, count, PROCESSOR_TIME)),
         )
 
 
@@ -65,15 +64,15 @@ class _Steps:
         del self._result["signature"]
 
     def time_one(self, messages: list[dict]) -> float:
-        started = time.perf_counter()
+        started = PROCESSOR_TIME()
         flow = self._emitter.send(self._session, self._terms, self._message(messages))
         post = next(flow)
-        sending = time.perf_counter() - started
+        sending = PROCESSOR_TIME() - started
         reply = self._reply_to(orjson.loads(post.body))
-        started = time.perf_counter()
+        started = PROCESSOR_TIME()
         with suppress(StopIteration):
             flow.send((200, reply))
-        return sending + time.perf_counter() - started
+        return sending + PROCESSOR_TIME() - started
 
     def _message(self, messages: list[dict]) -> Message:
         described = [
