@@ -7,8 +7,9 @@ import pytest
 from genai_prices import Usage
 from genai_prices.data import providers
 
-from acs_harness_guardian.pricing import cost
+from acs_harness_guardian.pricing import PriceList
 
+cost = PriceList().cost
 MILLION_IN = {"input_tokens": 1_000_000}
 
 

@@ -16,7 +16,7 @@ import orjson
 
 from acs_harness_guardian import rpc
 from acs_harness_guardian.policy.model import Budget, Rule
-from acs_harness_guardian.pricing import NANO, Rates
+from acs_harness_guardian.pricing import NANO, USAGE_FIELDS, Rates
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.rules import NO_OUTPUT, lower
 from acs_harness_guardian.ruling import Ruling
@@ -28,13 +28,6 @@ USUAL_OUTPUT_TOKENS = 4096
 # How long an account is kept after its last use.
 _LIFE = {"hour": DAY, "day": 2 * DAY, "month": 33 * DAY, None: 400 * DAY}
 _LARGEST_AMOUNT = 2**62
-_USAGE_FIELDS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_write_input_tokens",
-    "reasoning_output_tokens",
-)
 
 
 @dataclass(slots=True)
@@ -116,7 +109,7 @@ def settle(step: Step, call: Record) -> None:
     if not call.get("holds"):
         return
     reported = step.member("usage")
-    usage = {name: value for name in _USAGE_FIELDS if (value := rpc.count(reported, name)) is not None}
+    usage = {name: value for name in USAGE_FIELDS if (value := rpc.count(reported, name)) is not None}
     failed = step.payload.get("exit_status") != "success"
     if "input_tokens" not in usage and "output_tokens" not in usage:
         if failed and _was_rejected(step.payload):

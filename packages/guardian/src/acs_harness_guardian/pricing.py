@@ -13,10 +13,13 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from acs_harness.formats.model import Usage
+
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 NANO = 10**9
+USAGE_FIELDS = tuple(Usage.__annotations__)
 _MILLION = 10**6
 _LONGEST_MODEL_NAME = 512
 # OpenTelemetry's provider names, where genai-prices has another.
@@ -94,9 +97,6 @@ class PriceList:
         """USD for the `usage` of a modelCallResult, or None if the model has no known price."""
         rates = self.rates(model or "", provider or "", usage.get("input_tokens") or 0, at)
         return rates.cost(usage) if rates else None
-
-
-cost = PriceList().cost
 
 
 def load_bundled_prices() -> None:

@@ -7,7 +7,6 @@ A codec or an adapter builds plain OTel JSON, and puts an `Editable` wherever a 
 from __future__ import annotations
 
 import base64
-import binascii
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -40,10 +39,11 @@ class Media:
     def describe(self) -> Part:
         data = self.data
         if isinstance(data, str):
+            text = data
             try:
-                data = base64.b64decode(data + "==", altchars=b"-_")
-            except (binascii.Error, ValueError):
-                data = data.encode(errors="replace")
+                data = base64.b64decode(text + "==", altchars=b"-_")
+            except ValueError:
+                data = text.encode(errors="replace")
         part: Part = {"type": "media", "size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
         if self.mime_type:
             part["mime_type"] = self.mime_type

@@ -13,8 +13,9 @@ from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Content, Media, item_of, text_part
 from acs_harness.formats.json_body import JsonObject, as_text, parse
 from acs_harness.formats.leftovers import inline_media, text_slots
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.multipart import Field
-from acs_harness.formats.openai_base import SETTINGS, JsonAnswer, NothingGenerated
+from acs_harness.formats.openai_base import SETTINGS, JsonAnswer, OpenAIRequest
 from acs_harness.formats.openai_parts import CREDENTIALS
 from acs_harness.formats.sse import SseSplitter, is_event_stream, join_text
 
@@ -28,7 +29,7 @@ _DERIVED = frozenset({"logprobs", "words", "category_applied_input_types"})
 _BASE64_MEMBERS = frozenset({"b64_json", "audio"})
 
 
-class MediaRequest(NothingGenerated):
+class MediaRequest(NothingGenerated, OpenAIRequest):
     def __init__(self, operation: str, route_path: str, body: JsonObject, path: str, query: str) -> None:
         super().__init__(body, path, query)
         self.operation = operation

@@ -55,6 +55,19 @@ class ModelRequest:
         raise CannotApply("this call cannot be moved to another server")
 
 
+class NothingGenerated(ModelRequest):
+    """A call that takes no output limit and no temperature, so that those overrides have nothing to do.
+
+    It goes first among a codec's base classes.
+    """
+
+    def set_max_tokens(self, limit: int) -> None:
+        pass
+
+    def set_temperature(self, temperature: float) -> None:
+        pass
+
+
 class ModelAnswer:
     # The provider's own word for the model that answered, never an echo of the request.
     model: str | None = None

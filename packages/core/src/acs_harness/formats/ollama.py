@@ -27,6 +27,7 @@ from acs_harness.formats.json_body import (
     parse_object,
 )
 from acs_harness.formats.leftovers import leftover_parts, text_slots
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.openai_parts import tool_arguments
 from acs_harness.formats.sse import Event, EventReader, Flow, Splitter, is_event_stream, joined
 
@@ -121,18 +122,12 @@ class OllamaRequest(JsonRequest):
         return _OllamaStream(Splitter()) if self.stream or "ndjson" in content_type.lower() else None
 
 
-class _EmbeddingRequest(OllamaRequest):
+class _EmbeddingRequest(NothingGenerated, OllamaRequest):
     operation = "embeddings"
 
     def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
         super().__init__(body, path, query)
         self.stream = self.max_tokens = self.temperature = None
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         answer = blocks.ParsedAnswer(parse_object(body, "the answer"))

@@ -63,16 +63,6 @@ class OpenAIRequest(JsonRequest, ABC):
         return path, headers
 
 
-class NothingGenerated(OpenAIRequest, ABC):
-    """A call with no output to cap or to sample, on which those two overrides have nothing to do."""
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
-
-
 class GeneratingRequest(OpenAIRequest, ABC):
     """A call whose answer is one JSON object or a stream of events, whatever its content type says."""
 

@@ -8,17 +8,18 @@ from acs_harness.errors import Unreadable
 from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Content, Part, item_of, text_part
 from acs_harness.formats.json_body import JsonObject, as_count, as_object
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.openai_base import (
     SETTINGS,
     JsonAnswer,
-    NothingGenerated,
+    OpenAIRequest,
     parse_answer,
     request_content,
 )
 from acs_harness.formats.openai_parts import content_parts, setting_parts
 
 
-class EmbeddingsRequest(NothingGenerated):
+class EmbeddingsRequest(NothingGenerated, OpenAIRequest):
     operation = "embeddings"
     route_path = "/embeddings"
 

@@ -17,10 +17,10 @@ from acs_harness.errors import CannotApply
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, Part
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, objects_at
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.openai_base import (
     GeneratingRequest,
     JsonAnswer,
-    NothingGenerated,
     parse_answer,
     request_content,
 )

@@ -14,16 +14,10 @@ import orjson
 
 from acs_harness.emitter.audit import FORMAT_VERSION
 from acs_harness.errors import ConfigError
+from acs_harness_guardian.pricing import USAGE_FIELDS
 
 MAX_LINE_BYTES = 8 * 2**20
 MAX_NAME_LENGTH = 256
-_USAGE = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_write_input_tokens",
-    "reasoning_output_tokens",
-)
 
 
 class Destination(NamedTuple):
@@ -160,7 +154,7 @@ def _destination(given: Any) -> Destination | None:
 def _usage(given: Any) -> dict[str, int] | None:
     if given is None:
         return None
-    usage = {name: count for name in _USAGE if (count := _typed(given, name, int)) is not None}
+    usage = {name: count for name in USAGE_FIELDS if (count := _typed(given, name, int)) is not None}
     if any(count < 0 for count in usage.values()):
         raise ValueError("usage")
     return usage or None

@@ -21,6 +21,7 @@ from acs_harness.formats.json_body import (
     objects_at,
     parse_object,
 )
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.sse import is_event_stream
 
 VERTEX_PATH = re.compile(r"/publishers/anthropic/models/(?P<name>[^/]+)(?::|%3[Aa])(?:r|streamR)awPredict/*$")
@@ -144,15 +145,9 @@ def _names_a_file(node: Any) -> bool:
     return isinstance(node, list) and any(map(_names_a_file, node))
 
 
-class CountTokensRequest(AnthropicRequest):
+class CountTokensRequest(NothingGenerated, AnthropicRequest):
     operation = "count_tokens"
     route_path = "/messages/count_tokens"
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return blocks.ParsedAnswer(parse_object(body, "the answer"))

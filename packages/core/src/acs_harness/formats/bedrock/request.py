@@ -16,6 +16,7 @@ from acs_harness.formats.bedrock.event_stream import Frame, FrameSplitter
 from acs_harness.formats.codec import StreamReader, WireAnswer, WireRequest
 from acs_harness.formats.content import Content
 from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, dump, parse_object
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.sse import Event, EventReader, Flow
 
 MODEL_PATH = re.compile(
@@ -83,7 +84,7 @@ class BedrockRequest(WireRequest):
         return f"/model/{self._name}/{self._verb}"
 
 
-class CountTokensRequest(BedrockRequest):
+class CountTokensRequest(NothingGenerated, BedrockRequest):
     """Holds a Converse request, or an InvokeModel body in base64, as `wrapper["body"]`."""
 
     def __init__(
@@ -94,12 +95,6 @@ class CountTokensRequest(BedrockRequest):
         self.max_tokens = self.temperature = None
         self._body = body
         self._wrapper = wrapper
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def encode(self) -> bytes:
         if self._wrapper:

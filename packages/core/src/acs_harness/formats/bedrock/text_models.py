@@ -20,6 +20,7 @@ from acs_harness.formats.json_body import (
     parse_object,
 )
 from acs_harness.formats.leftovers import Slot, inline_media, leftover_parts, text_slots
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _SETTINGS = frozenset(
@@ -99,14 +100,8 @@ class TextRequest(_PromptRequest):
             self.body[key] = value
 
 
-class EmbeddingRequest(_PromptRequest):
+class EmbeddingRequest(NothingGenerated, _PromptRequest):
     operation = "embeddings"
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         answer = blocks.ParsedAnswer(parse_object(body, "the answer"))

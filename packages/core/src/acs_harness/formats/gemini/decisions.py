@@ -11,11 +11,12 @@ from acs_harness.formats.gemini.interaction_steps import SETTINGS, parts_at
 from acs_harness.formats.gemini.interactions import InteractionRequest
 from acs_harness.formats.json_body import as_object, object_at, parse_object
 from acs_harness.formats.leftovers import leftover_parts
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.openai_decisions import scores_in
 from acs_harness.formats.openai_parts import json_text_part
 
 
-class DecisionRequest(InteractionRequest):
+class DecisionRequest(NothingGenerated, InteractionRequest):
     route_path = "/decisions"
     known_members = SETTINGS | {"questions"}
 
@@ -35,12 +36,6 @@ class DecisionRequest(InteractionRequest):
         if parts:
             content.tree["input_messages"].append({"role": "request", "parts": parts})
         return content
-
-    def set_max_tokens(self, limit: int) -> None:
-        """The endpoint takes no limit."""
-
-    def set_temperature(self, temperature: float) -> None:
-        """The endpoint takes no temperature."""
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return DecisionAnswer([parse_object(body, "the answer")])

@@ -24,6 +24,7 @@ from acs_harness.formats.json_body import (
     parse_object,
 )
 from acs_harness.formats.leftovers import leftover_parts
+from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.sse import is_event_stream
 
 MODEL_PATH = re.compile(
@@ -152,16 +153,10 @@ class GeminiRequest(_GoogleRequest):
         config[key_of(config, name)] = value
 
 
-class CountTokensRequest(GeminiRequest):
+class CountTokensRequest(NothingGenerated, GeminiRequest):
     """countTokens and computeTokens, which carry the prompt and generate nothing."""
 
     operation = "count_tokens"
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return blocks.ParsedAnswer(parse_object(body, _ANSWER))
@@ -183,7 +178,7 @@ class CacheRequest(CountTokensRequest):
         return answer
 
 
-class EmbeddingRequest(_GoogleRequest):
+class EmbeddingRequest(NothingGenerated, _GoogleRequest):
     """embedContent, batchEmbedContents, and Vertex AI's predict on a text embedding model."""
 
     operation = "embeddings"
@@ -207,12 +202,6 @@ class EmbeddingRequest(_GoogleRequest):
             if parts:
                 messages.append({"role": "user", "parts": parts})
         return Content(input_messages=messages)
-
-    def set_max_tokens(self, limit: int) -> None:
-        pass
-
-    def set_temperature(self, temperature: float) -> None:
-        pass
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         parsed = parse_object(body, _ANSWER)
