@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from acs_harness.errors import Unreadable
+from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.codec import WireAnswer
-from acs_harness.formats.content import Editable
+from acs_harness.formats.content import Editable, item_of
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.openai_chat_messages import ANSWER_MEMBERS, CHOICE_MEMBERS, ChatAnswer, drop_derived
@@ -34,6 +34,8 @@ class _Choice:
     snapshots: list[JsonObject] = field(default_factory=list)
     texts: list[tuple[Any, Any, _Pieces]] = field(default_factory=list)
     links: list[tuple[Any, Any, Editable]] = field(default_factory=list)
+    # The objects and lists that were merged from several chunks, each with its place.
+    branches: list[tuple[JsonObject, str, Any]] = field(default_factory=list)
     entries: dict[tuple[Any, ...], JsonObject] = field(default_factory=dict)
 
     def add(self, choice: JsonObject) -> None:
@@ -58,6 +60,14 @@ class _Choice:
         value = source[key]
         if not value and (key, value) != ("arguments", ""):
             return
+        if key in ("arguments", "input") and not isinstance(value, str):
+            # Some servers send arguments parsed. They come whole, and are edited whole.
+            name = key
+            while name in target:
+                name += "+"
+            target[name] = value
+            self.links.append((target, name, item_of(source, key)))
+            return
         if not isinstance(value, (str, dict, list)) or (key in _NOT_IN_PIECES and isinstance(value, str)):
             if not target.get(key):
                 target[key] = value
@@ -71,6 +81,8 @@ class _Choice:
             target[name] = kind()
             if kind is _Pieces:
                 self.texts.append((target, name, target[name]))
+            elif key != "logprobs":
+                self.branches.append((target, name, target[name]))
         merged = target[name]
         if isinstance(value, dict):
             self._merge(merged, value)
@@ -129,6 +141,8 @@ class _Choice:
         return other_text
 
     def write_back(self) -> None:
+        if any(target.get(name) is not branch for target, name, branch in self.branches):
+            raise CannotApply("a redaction replaces a value that the stream sent in parts")
         message = self.merged["message"]
         for container, key, text in self.links:
             if container[key] == text.value:
