@@ -205,3 +205,15 @@ def test_a_background_call_is_charged_once_when_its_answer_is_fetched(guard_for,
 def test_a_call_with_no_model_is_told_how_to_pass_a_budget(guard_for, sdk):
     with pytest.raises(Denied, match="names no model"), guard_for("money").scope():
         sdk.moderations.create(input="Hi")
+
+
+def test_a_number_in_a_hosted_tools_arguments_is_redacted(guard_for, provider, sdk):
+    arguments = {"card": int(CARD.replace(" ", "")), "count": 2}
+    mcp_call = {"type": "mcp_call", "id": "1", "name": "pay", "arguments": json.dumps(arguments)}
+    tool_use = {"type": "mcp_tool_use", "id": "1", "name": "pay", "input": arguments}
+    for answer in ({"output": [mcp_call]}, {"content": [tool_use]}):
+        provider.reply(raw=json.dumps(answer).encode(), headers={"content-type": "application/json"})
+    with guard_for("edit").scope():
+        [called] = sdk.responses.create(model="m", input="Pay.").output
+        claude = sdk.post("/messages", body={"model": "m", "messages": []}, cast_to=object)
+    assert json.loads(called.arguments) == claude["content"][0]["input"] == arguments | {"card": "[REDACTED]"}

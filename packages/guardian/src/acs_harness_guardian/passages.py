@@ -131,7 +131,7 @@ def _part(path: Path, part: Json) -> Iterator[Passage]:
                 yield Passage((*path, name), value, _HOLDS.get(name, Holds.STRINGS))
 
 
-_HOLDS = {"response": Holds.OUTPUT, "arguments": Holds.ARGUMENTS}
+_HOLDS = {"response": Holds.OUTPUT, "arguments": Holds.ARGUMENTS, "server_tool_call": Holds.ARGUMENTS}
 
 
 def _objects(parent: Json, name: str) -> Iterator[tuple[int, Json]]:

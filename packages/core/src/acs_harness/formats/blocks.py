@@ -228,10 +228,12 @@ def all_text(container: JsonObject, key: str) -> list[Any]:
 
 
 def strings_of(whole: Editable) -> list[Any]:
-    """A text part for every string in a tool's own JSON, whose member names mean nothing to us."""
+    """A text part for each string and number in a tool's own JSON, whose member names mean nothing to us."""
     if isinstance(whole.value, str):
         return [text_part(whole)] if whole.value else []
     value = whole.value
+    if type(value) in (int, float):
+        return [text_part(Editable(str(value), whole.write))]
     keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     # The whole may have been parsed from streamed text, so each edit is written back to it.
     children = (followed_by(item_of(value, key), lambda: whole.write(value)) for key in keys)
