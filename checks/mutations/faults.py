@@ -388,7 +388,7 @@ CODECS = [
         ),
     ),
     *in_file(
-        "acs_harness/formats/openai_paths.py",
+        "acs_harness/formats/openai/paths.py",
         (
             "pass-a-batch-job",
             "if _is_batch(path, body):",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from acs_harness.errors import CannotApply, Unreadable
-from acs_harness.formats.openai_chat import ChatAnswer, ChatRequest, ChunkAnswer
+from acs_harness.formats.openai.chat import ChatAnswer, ChatRequest, ChunkAnswer
 from tests.formats.openai_samples import (
     JSON,
     MASK,

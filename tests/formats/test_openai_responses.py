@@ -3,7 +3,7 @@ import json
 import pytest
 
 from acs_harness.errors import CannotApply
-from acs_harness.formats.openai_responses import EventsAnswer, ResponsesAnswer
+from acs_harness.formats.openai.responses import EventsAnswer, ResponsesAnswer
 from tests.formats.openai_samples import (
     MASK,
     SECRET,

@@ -7,7 +7,7 @@ from openai._streaming import SSEDecoder
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats import sse
-from acs_harness.formats.openai_chat_stream import ChatReader
+from acs_harness.formats.openai.chat_stream import ChatReader
 from acs_harness.formats.sse import ServerSentEvent, Splitter, SseSplitter
 
 

@@ -16,7 +16,7 @@ import zstandard
 
 from acs_harness import Denied
 from acs_harness.errors import Unreadable
-from acs_harness.formats.openai_chat import ChatAnswer, ChatRequest
+from acs_harness.formats.openai.chat import ChatAnswer, ChatRequest
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
 from acs_harness.wire import reading

@@ -6,8 +6,8 @@ Each edits its dict in place, so give it a copy. After the verdict, `body` is wh
 
 from acs_harness.formats.anthropic import AnthropicAnswer, AnthropicRequest
 from acs_harness.formats.gemini import GeminiAnswer, GeminiRequest
-from acs_harness.formats.openai_chat import ChatAnswer, ChatRequest, ChunkAnswer, CompletionRequest
-from acs_harness.formats.openai_responses import EventsAnswer, ResponsesAnswer, ResponsesRequest
+from acs_harness.formats.openai.chat import ChatAnswer, ChatRequest, ChunkAnswer, CompletionRequest
+from acs_harness.formats.openai.responses import EventsAnswer, ResponsesAnswer, ResponsesRequest
 
 __all__ = [
     "AnthropicAnswer",

@@ -21,7 +21,7 @@ from acs_harness.formats.copies import add_unless_shown, also_write, editables_a
 from acs_harness.formats.json_body import JsonObject, as_count, as_text, dump
 from acs_harness.formats.leftovers import Slot
 from acs_harness.formats.model import Usage
-from acs_harness.formats.openai_parts import setting_parts, tool_arguments
+from acs_harness.formats.openai.parts import setting_parts, tool_arguments
 from acs_harness.formats.sse import joined
 
 Body = Callable[[], JsonObject | None]

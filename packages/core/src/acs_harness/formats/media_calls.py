@@ -15,8 +15,8 @@ from acs_harness.formats.json_body import JsonObject, as_text, parse
 from acs_harness.formats.leftovers import inline_media, text_slots
 from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.multipart import Field
-from acs_harness.formats.openai_base import SETTINGS, JsonAnswer, OpenAIRequest
-from acs_harness.formats.openai_parts import CREDENTIALS
+from acs_harness.formats.openai.base import SETTINGS, JsonAnswer, OpenAIRequest
+from acs_harness.formats.openai.parts import CREDENTIALS
 from acs_harness.formats.sse import SseSplitter, is_event_stream, join_text
 
 _SETTINGS = SETTINGS | (

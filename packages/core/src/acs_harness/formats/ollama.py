@@ -28,7 +28,7 @@ from acs_harness.formats.json_body import (
 )
 from acs_harness.formats.leftovers import leftover_parts, text_slots
 from acs_harness.formats.model import NothingGenerated
-from acs_harness.formats.openai_parts import tool_arguments
+from acs_harness.formats.openai.parts import tool_arguments
 from acs_harness.formats.sse import Event, EventReader, Flow, Splitter, is_event_stream, joined
 
 PATH_HINT = re.compile(r"/api/(chat|generate|embed|embeddings)/*$")

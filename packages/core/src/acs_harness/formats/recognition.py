@@ -9,10 +9,11 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from acs_harness.errors import Unreadable
-from acs_harness.formats import anthropic, bedrock, gemini, ollama, openai_paths
+from acs_harness.formats import anthropic, bedrock, gemini, ollama
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, as_text, parse
 from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.openai import paths as openai_paths
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 
 

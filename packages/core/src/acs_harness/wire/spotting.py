@@ -6,7 +6,7 @@ from functools import partial
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats.model import ModelRequest
-from acs_harness.formats.openai_paths import REALTIME_REFUSAL
+from acs_harness.formats.openai.paths import REALTIME_REFUSAL
 from acs_harness.formats.recognition import is_model_path, recognise
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 from acs_harness.steps.context import FRAME

@@ -17,7 +17,7 @@ from acs_harness.formats.blocks import Body, required
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, object_at, parse_object
 from acs_harness.formats.opaque import OpaqueRequest
-from acs_harness.formats.openai_chat import ChatRequest
+from acs_harness.formats.openai.chat import ChatRequest
 
 __all__ = ["PATH_HINT", "ConverseAnswer", "ConverseRequest", "match"]
 

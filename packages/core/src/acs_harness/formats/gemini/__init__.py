@@ -28,7 +28,7 @@ from acs_harness.formats.gemini.request import (
 )
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.opaque import OpaqueRequest
-from acs_harness.formats.openai_paths import REALTIME_REFUSAL
+from acs_harness.formats.openai.paths import REALTIME_REFUSAL
 
 __all__ = ["PATH_HINT", "GeminiAnswer", "GeminiRequest", "match", "match_stored"]
 

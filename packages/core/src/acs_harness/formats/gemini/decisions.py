@@ -12,8 +12,8 @@ from acs_harness.formats.gemini.interactions import InteractionRequest
 from acs_harness.formats.json_body import as_object, object_at, parse_object
 from acs_harness.formats.leftovers import leftover_parts
 from acs_harness.formats.model import NothingGenerated
-from acs_harness.formats.openai_decisions import scores_in
-from acs_harness.formats.openai_parts import json_text_part
+from acs_harness.formats.openai.decisions import scores_in
+from acs_harness.formats.openai.parts import json_text_part
 
 
 class DecisionRequest(NothingGenerated, InteractionRequest):

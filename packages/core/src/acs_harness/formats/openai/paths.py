@@ -14,11 +14,11 @@ from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.media_calls import FormRequest, MediaRequest, RemixRequest
 from acs_harness.formats.multipart import form_fields
 from acs_harness.formats.opaque import OpaqueRequest
-from acs_harness.formats.openai_base import deployment_in
-from acs_harness.formats.openai_chat import ChatRequest, CompletionRequest
-from acs_harness.formats.openai_decisions import DecisionRequest
-from acs_harness.formats.openai_embeddings import EmbeddingsRequest
-from acs_harness.formats.openai_responses import (
+from acs_harness.formats.openai.base import deployment_in
+from acs_harness.formats.openai.chat import ChatRequest, CompletionRequest
+from acs_harness.formats.openai.decisions import DecisionRequest
+from acs_harness.formats.openai.embeddings import EmbeddingsRequest
+from acs_harness.formats.openai.responses import (
     CompactRequest,
     ConversationUpload,
     ResponsesRequest,

@@ -11,15 +11,15 @@ from acs_harness.formats.content import Editable, Media
 from acs_harness.formats.copies import add_unless_shown, after_any_edit, also_write, editables_at
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai_items import drop_derived, is_for_the_agent, kind_of
-from acs_harness.formats.openai_parts import locked, sound
-from acs_harness.formats.openai_responses_answer import (
+from acs_harness.formats.openai.items import drop_derived, is_for_the_agent, kind_of
+from acs_harness.formats.openai.parts import locked, sound
+from acs_harness.formats.openai.responses_answer import (
     ResponsesAnswer,
     other_text_of,
     output_text,
     repeats_its_text,
 )
-from acs_harness.formats.openai_streamed_item import Path, StreamedItem
+from acs_harness.formats.openai.streamed_item import Path, StreamedItem
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 

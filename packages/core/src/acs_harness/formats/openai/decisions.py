@@ -8,9 +8,9 @@ from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, text_part
 from acs_harness.formats.json_body import JsonObject, dump, objects_at
 from acs_harness.formats.model import NothingGenerated
-from acs_harness.formats.openai_base import SETTINGS, JsonAnswer, parse_answer
-from acs_harness.formats.openai_parts import content_parts, setting_parts
-from acs_harness.formats.openai_responses import ResponsesRequest
+from acs_harness.formats.openai.base import SETTINGS, JsonAnswer, parse_answer
+from acs_harness.formats.openai.parts import content_parts, setting_parts
+from acs_harness.formats.openai.responses import ResponsesRequest
 
 _ANSWER_FACTS = frozenset({"id", "object", "model", "usage", "error"})
 

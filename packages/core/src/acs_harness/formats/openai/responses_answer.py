@@ -10,8 +10,8 @@ from acs_harness.formats.content import Content
 from acs_harness.formats.copies import add_unless_shown, after_any_edit, editables_at
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai_base import SETTINGS, JsonAnswer
-from acs_harness.formats.openai_items import drop_derived, is_for_the_agent, item_parts
+from acs_harness.formats.openai.base import SETTINGS, JsonAnswer
+from acs_harness.formats.openai.items import drop_derived, is_for_the_agent, item_parts
 
 RESPONSES_SETTINGS = SETTINGS | (
     {"previous_response_id", "conversation", "include", "truncation", "context_management", "personality"}

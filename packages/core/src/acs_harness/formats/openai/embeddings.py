@@ -9,14 +9,14 @@ from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Content, Part, item_of, text_part
 from acs_harness.formats.json_body import JsonObject, as_count, as_object
 from acs_harness.formats.model import NothingGenerated
-from acs_harness.formats.openai_base import (
+from acs_harness.formats.openai.base import (
     SETTINGS,
     JsonAnswer,
     OpenAIRequest,
     parse_answer,
     request_content,
 )
-from acs_harness.formats.openai_parts import content_parts, setting_parts
+from acs_harness.formats.openai.parts import content_parts, setting_parts
 
 
 class EmbeddingsRequest(NothingGenerated, OpenAIRequest):

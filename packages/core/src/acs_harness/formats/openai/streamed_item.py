@@ -13,7 +13,7 @@ from typing import Any
 from acs_harness.formats.content import Editable, item_of
 from acs_harness.formats.json_body import JsonObject
 from acs_harness.formats.leftovers import TAGS, Slot
-from acs_harness.formats.openai_items import drop_derived
+from acs_harness.formats.openai.items import drop_derived
 from acs_harness.formats.sse import joined
 
 Path = tuple[str | int, ...]

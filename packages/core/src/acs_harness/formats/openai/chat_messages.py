@@ -18,8 +18,8 @@ from acs_harness.formats.content import (
 from acs_harness.formats.copies import add_unless_shown, after_any_edit, editables_at
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai_base import JsonAnswer, error_type_of
-from acs_harness.formats.openai_parts import (
+from acs_harness.formats.openai.base import JsonAnswer, error_type_of
+from acs_harness.formats.openai.parts import (
     content_parts,
     is_signed,
     locked,

@@ -19,11 +19,11 @@ from acs_harness.errors import CannotApply
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, Part
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, objects_at
-from acs_harness.formats.openai_base import SETTINGS, GeneratingRequest, request_content
-from acs_harness.formats.openai_chat_messages import ChatAnswer, message_parts
-from acs_harness.formats.openai_chat_stream import ChatReader, ChunkAnswer
-from acs_harness.formats.openai_embeddings import prompt_messages
-from acs_harness.formats.openai_parts import check_no_stored_files, setting_parts, tool_definitions
+from acs_harness.formats.openai.base import SETTINGS, GeneratingRequest, request_content
+from acs_harness.formats.openai.chat_messages import ChatAnswer, message_parts
+from acs_harness.formats.openai.chat_stream import ChatReader, ChunkAnswer
+from acs_harness.formats.openai.embeddings import prompt_messages
+from acs_harness.formats.openai.parts import check_no_stored_files, setting_parts, tool_definitions
 
 __all__ = ["ChatAnswer", "ChatRequest", "ChunkAnswer", "CompletionRequest"]
 

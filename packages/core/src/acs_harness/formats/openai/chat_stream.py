@@ -15,7 +15,7 @@ from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Editable, item_of
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai_chat_messages import ANSWER_MEMBERS, CHOICE_MEMBERS, ChatAnswer, drop_derived
+from acs_harness.formats.openai.chat_messages import ANSWER_MEMBERS, CHOICE_MEMBERS, ChatAnswer, drop_derived
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 # Sent whole, and by some servers in every chunk.

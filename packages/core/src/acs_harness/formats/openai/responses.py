@@ -18,22 +18,22 @@ from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, Part
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, objects_at
 from acs_harness.formats.model import NothingGenerated
-from acs_harness.formats.openai_base import (
+from acs_harness.formats.openai.base import (
     GeneratingRequest,
     JsonAnswer,
     parse_answer,
     request_content,
 )
-from acs_harness.formats.openai_chat import ChatAnswer
-from acs_harness.formats.openai_items import item_parts, kind_of, role_of
-from acs_harness.formats.openai_parts import (
+from acs_harness.formats.openai.chat import ChatAnswer
+from acs_harness.formats.openai.items import item_parts, kind_of, role_of
+from acs_harness.formats.openai.parts import (
     check_no_stored_files,
     content_parts,
     setting_parts,
     tool_definitions,
 )
-from acs_harness.formats.openai_responses_answer import RESPONSES_SETTINGS, ResponsesAnswer
-from acs_harness.formats.openai_responses_stream import EventsAnswer, ResponsesReader
+from acs_harness.formats.openai.responses_answer import RESPONSES_SETTINGS, ResponsesAnswer
+from acs_harness.formats.openai.responses_stream import EventsAnswer, ResponsesReader
 
 __all__ = [
     "CompactRequest",

@@ -8,7 +8,7 @@ from acs_harness.formats.content import Media, Part, item_of, tool_call_part, to
 from acs_harness.formats.copies import add_unless_shown, editables_at
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.leftovers import leftover_parts, text_slots
-from acs_harness.formats.openai_parts import (
+from acs_harness.formats.openai.parts import (
     content_parts,
     is_signed,
     members_of,
