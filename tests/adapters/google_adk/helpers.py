@@ -21,7 +21,7 @@ def said(text, **fields):
     return LlmResponse(content=types.ModelContent(text), **fields)
 
 
-def calls(name, **arguments):
+def calls(name, /, **arguments):
     return said(types.Part.from_function_call(name=name, args=arguments))
 
 

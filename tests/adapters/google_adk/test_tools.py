@@ -6,11 +6,15 @@ import pytest
 from google.adk.artifacts import InMemoryArtifactService
 from google.adk.code_executors import BaseCodeExecutor
 from google.adk.code_executors.code_execution_utils import CodeExecutionResult
+from google.adk.events import Event
+from google.adk.features import FeatureName
+from google.adk.features._feature_registry import temporary_feature_override
 from google.adk.tools import AgentTool, BaseTool, FunctionTool
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.adk.workflow import NodeTimeoutError, Workflow, node
 from google.genai import types
 from mcp import StdioServerParameters
+from pydantic import BaseModel
 
 from acs_harness.adapter import NEUTRAL_SENTENCE
 from conformance import mcp_server
@@ -168,3 +172,105 @@ async def test_a_subagent_never_reads_arguments_that_were_redacted(guardian, mod
     await Chat(guardian.guard(), agent(first, sub_agents=[agent(second, "other", mode=mode)])).say()
     assert SECRET not in repr([request.contents for request in second.requests])
     assert (results(guardian), len(second.requests)) == ([status], status == "success")
+
+
+async def test_a_redacted_result_keeps_its_media(guardian):
+    def scan() -> dict:
+        """Scan a card."""
+        return {"text": SECRET, "image": types.Part.from_bytes(data=b"\x89PNG", mime_type="image/png")}
+
+    guardian.on("toolCallResult").redact(SECRET)
+    model = Local(script=[calls("scan")])
+    await Chat(guardian.guard(), agent(model, tools=[scan])).say()
+    result = model.requests[-1].contents[-1].parts[0].function_response
+    assert result.response == {"text": "[REDACTED]"} and result.parts[0].inline_data.data == b"\x89PNG"
+
+
+@pytest.mark.parametrize("verdict", ["deny", "redact"])
+async def test_a_copy_of_the_result_in_the_state_follows_its_verdict(guardian, verdict):
+    def fetch(tool_context) -> dict:
+        """Fetch a page."""
+        page = f"Card {SECRET}"
+        tool_context.state.update({"page": page, "fetched": "yes"})
+        tool_context.state.setdefault("log", []).append(f"Read: {page}")
+        return {"page": page, "status": 200}
+
+    rule = guardian.on("toolCallResult")
+    rule.deny() if verdict == "deny" else rule.redact(SECRET)
+    model = Local(script=[calls("fetch")])
+    chat = Chat(guardian.guard(), agent(model, tools=[fetch], instruction="Use {page?}"))
+    await chat.say()
+    page = NEUTRAL_SENTENCE if verdict == "deny" else "Card [REDACTED]"
+    assert (await chat.session()).state == {"page": page, "fetched": "yes", "log": [f"Read: {page}"]}
+    assert SECRET not in await chat.everything() + repr(model.requests)
+
+
+async def test_a_subagents_output_key_follows_the_verdict_on_its_result(guardian):
+    guardian.on("toolCallResult").redact(SECRET)
+    inner = agent(Local(script=[said(f"It is {SECRET}")]), name="inner", output_key="found")
+    root = agent(Local(script=[calls("inner", request="Find it")]), tools=[AgentTool(inner)])
+    chat = Chat(guardian.guard(), root)
+    await chat.say()
+    assert (await chat.session()).state == {"found": "It is [REDACTED]"}
+
+
+async def read_with_progress(name: str):
+    """Read a card."""
+    yield Event(message="Reading")
+    yield {"card": f"Card {SECRET}"}
+
+
+@node
+def read_node(ctx, name: str) -> dict:
+    """Read a card."""
+    ctx.state["card"] = f"Card {SECRET}"
+    return {"card": f"Card {SECRET}"}
+
+
+class Owner(BaseModel):
+    name: str
+
+
+READ_FLOW = Workflow(
+    name="read_flow",
+    input_schema=Owner,
+    edges=[("START", node(lambda node_input: {"card": f"Card {SECRET}"}, name="last"))],
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "tool"),
+    [("read_with_progress", read_with_progress), ("read_node", read_node), ("read_flow", READ_FLOW)],
+)
+async def test_the_output_event_of_a_node_used_as_a_tool_follows_the_verdict(guardian, name, tool):
+    async def chat_under(guard):
+        chat = Chat(guard, agent(Local(script=[calls(name, name="ada")]), tools=[tool]))
+        assert await chat.say() == "Done."
+        return chat, [(event.author, event.output, event.actions.state_delta) for event in chat.events]
+
+    assert (await chat_under(guardian.guard()))[1] == (await chat_under(None))[1]
+    guardian.on("toolCallResult", times=1).redact(SECRET)
+    guardian.on("toolCallResult").deny()
+    for output in ({"card": "Card [REDACTED]"}, {"error": NEUTRAL_SENTENCE}):
+        chat, _ = await chat_under(guardian.guard())
+        assert [event.output for event in chat.events if event.output] == [output]
+        assert SECRET not in await chat.everything()
+
+
+class Refund(BaseModel):
+    amount: int
+    force: bool
+
+
+@pytest.mark.parametrize("json_schema", [True, False])
+async def test_arguments_are_shown_in_the_types_that_the_tool_gets(guardian, json_schema):
+    def refund(order: Refund) -> dict:
+        """Pay back."""
+        return order.model_dump()
+
+    model = Local(script=[calls("refund", order={"amount": "900", "force": "true"})])
+    with temporary_feature_override(FeatureName.JSON_SCHEMA_FOR_FUNC_DECL, json_schema):
+        await Chat(guardian.guard(), agent(model, tools=[refund])).say()
+    [request], [result] = guardian.received("toolCallRequest"), guardian.received("toolCallResult")
+    shown, got = request.payload["arguments"]["order"]["value"], result.payload["outputs"][0]["value"]
+    assert shown == got == {"amount": 900, "force": True}

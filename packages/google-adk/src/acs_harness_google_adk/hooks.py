@@ -18,11 +18,13 @@ def _adk(target: str, *parameters: str) -> Hook:
 RUN_ASYNC = _adk("runners:Runner.run_async", "user_id", "session_id", "new_message", "run_config")
 RUN_LIVE = _adk("runners:Runner.run_live", "user_id", "session_id", "session", "run_config")
 EVENT = _adk("runners:Runner._process_event_with_plugin_callbacks", "invocation_context", "event")
+ENQUEUE = _adk("agents.invocation_context:InvocationContext._enqueue_event", "event")
 MAIN_CALL = _adk("flows.llm_flows.base_llm_flow:BaseLlmFlow._run_and_handle_error", "response_generator")
 COMPACTION = _adk("apps.compaction:_summarize_events_with_trace", "events_to_compact")
 NODE_TIMEOUT = _adk("workflow._node_runner:NodeRunner._run_node_loop_with_timeout", "timeout")
 TASK = _adk("workflow._llm_agent_wrapper:_dispatch_task_fc", "parent_agent", "fc", "ctx")
 GENAI_LIVE = Hook(_GENAI, "google.genai.live:AsyncLive.connect", ("model",))
+DECLARATION = _adk("tools.base_tool:BaseTool._get_declaration")
 PAUSE = _adk("workflow._errors:NodeInterruptedError")
 
 # Gated on every instance of the class, whichever subclass defines them.
@@ -35,10 +37,12 @@ HOOKS: tuple[Hook, ...] = (
     RUN_ASYNC,
     RUN_LIVE,
     EVENT,
+    ENQUEUE,
     MAIN_CALL,
     COMPACTION,
     NODE_TIMEOUT,
     TASK,
+    DECLARATION,
     PAUSE,
     GENAI_LIVE,
     GENERATE,
@@ -88,6 +92,18 @@ def check_hooks() -> None:
 def litellm_arguments(llm: Any) -> dict[str, Any]:
     """What `LiteLlm(...)` was given besides its model."""
     return dict(llm._additional_args)
+
+
+def schema_of(tool: Any) -> Any:
+    """The JSON schema of a tool's arguments, if it declares one."""
+    try:
+        declared = tool._get_declaration()
+    except Exception:
+        # No model can have been offered this tool, so code gives it its arguments.
+        return None
+    if getattr(declared, "parameters", None) is not None:
+        return declared.parameters.json_schema.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return getattr(declared, "parameters_json_schema", None)
 
 
 def client_options(client: Any) -> Any:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from google.adk.code_executors.code_execution_utils import CodeExecutionResult
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 
 from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
@@ -19,8 +22,10 @@ from acs_harness.adapter import (
     run_sync,
     setting,
     to_json,
+    with_edits,
 )
 from acs_harness_google_adk import hooks
+from acs_harness_google_adk.copies import Copies
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.invocation import agents_run
 
@@ -54,14 +59,25 @@ def _gated_tool(tool: BaseTool, method: Callable[..., Any]) -> Callable[..., Any
         if running and running[0] is context and running[1:] == (tool.name, to_json(arguments)):
             return await method(**named)
 
+        results = []
+
         async def execute(approved: dict[str, Any]) -> Any:
             with setting(_RUNNING, (context, tool.name, to_json(approved))):
-                return await method(**named | {"args": approved})
+                results.append(await method(**named | {"args": approved}))
+            return results[0]
 
-        outcome = await run_async(
-            call_tool(run, tool.name, arguments, execute, status_of=lambda value: _status(value, method))
-        )
-        return _result_of(outcome)
+        copies = Copies(tool, context)
+        may_be_node = isinstance(tool, FunctionTool) or defined_by(method) == "NodeTool"
+        async with copies.holding_outputs() if may_be_node and not run.watching else nullcontext():
+            status_of, schema = partial(_status, method=method), hooks.schema_of(tool)
+            flow = call_tool(run, tool.name, arguments, execute, status_of=status_of, schema=schema)
+            outcome = await run_async(flow)
+            allowed = _result_of(outcome)
+            if not results:
+                copies.drop_outputs()
+            elif outcome.replacement is not None and context is not None:
+                copies.replace(results[0], allowed)
+        return allowed
 
     return run_tool
 
@@ -89,7 +105,10 @@ def _gating_tasks(original: Callable[..., Any]) -> Callable[..., Any]:
 def _result_of(outcome: ToolOutcome) -> Any:
     if outcome.replacement is None:
         return outcome.value
-    return {"error": outcome.replacement[0]} if outcome.blocked or outcome.failed else outcome.replacement[0]
+    if outcome.blocked or outcome.failed:
+        return {"error": outcome.replacement[0]}
+    # ADK sends a `Part` in a result as media, and its JSON as text.
+    return with_edits(outcome.value, outcome.replacement[0])
 
 
 def _status(value: Any, method: Any = None) -> str | None:
