@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from google.adk.events.event import Event
+from google.adk.flows.llm_flows.functions import REQUEST_EUC_FUNCTION_CALL_NAME
 from google.genai import types
 
 from acs_harness.adapter import (
@@ -119,7 +120,8 @@ def _item_for(part: types.Part) -> MessageItem | None:
         return Media(part.inline_data.data or b"", part.inline_data.mime_type)
     if part.file_data is not None:
         return {"type": "file", "value": part.file_data.file_uri or ""}
-    if (result := part.function_response) is None:
+    # Credentials go to ADK's own store and never to a model, so they are no one else's business.
+    if (result := part.function_response) is None or result.name == REQUEST_EUC_FUNCTION_CALL_NAME:
         return None
 
     def write(text: str) -> None:
