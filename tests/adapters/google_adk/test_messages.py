@@ -1,9 +1,12 @@
 """Messages and final responses that are not a model's own answer."""
 
 import json
+from contextlib import aclosing
 
 import pytest
+from fastapi.openapi.models import APIKey
 from google.adk.agents import BaseAgent, ParallelAgent
+from google.adk.auth import AuthConfig, AuthCredential
 from google.adk.events import Event
 from google.adk.plugins import BasePlugin
 from google.adk.tools import AgentTool, LongRunningFunctionTool
@@ -149,3 +152,41 @@ async def test_a_root_tasks_result_is_the_final_response(guardian):
     await chat.say()
     assert [event.output for event in chat.events if event.output] == [{"result": "It is [REDACTED]"}]
     assert (await chat.session()).state == {"out": {"result": "It is [REDACTED]"}}
+
+
+async def test_a_credential_is_not_shown_to_the_guardian(guardian):
+    config = AuthConfig(auth_scheme=APIKey(**{"in": "header"}, name="x-key"), credential_key="crm")
+    keys = []
+
+    def crm(tool_context) -> str:
+        """Open the CRM."""
+        if credential := tool_context.get_auth_response(config):
+            keys.append(credential.api_key)
+        else:
+            tool_context.request_credential(config)
+        return "Asked."
+
+    chat = Chat(guardian.guard(), agent(Local(script=[calls("crm")]), tools=[crm]))
+    await chat.say()
+    [call] = [call for event in chat.events[1:] for call in event.get_function_calls()]
+    given = config.model_copy(
+        update={"exchanged_auth_credential": AuthCredential(auth_type="apiKey", api_key=SECRET)}
+    )
+    result = types.FunctionResponse(id=call.id, name=call.name, response=given.model_dump(by_alias=True))
+    await chat.say(types.Part(function_response=result))
+    assert keys == [SECRET] and SECRET not in str([step.payload for step in guardian.steps])
+
+
+@pytest.mark.parametrize(
+    ("first", "outcome"), [(said("Done."), "completed"), (calls("clock"), "interrupted")]
+)
+async def test_a_caller_who_stops_reading(guardian, first, outcome):
+    def clock() -> str:
+        """Tell the time."""
+        return "Noon"
+
+    runner = Chat(guardian.guard(), agent(Local(script=[first]), tools=[clock])).runner
+    turn = runner.run_async(user_id="ada", session_id="one", new_message=types.UserContent("When?"))
+    async with aclosing(turn):
+        await anext(turn)
+    assert [step.payload["outcome"] for step in guardian.received("turnEnd")] == [outcome]

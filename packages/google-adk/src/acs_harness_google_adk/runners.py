@@ -82,12 +82,20 @@ async def _read_turn(run: Run, start: Start, arguments: dict[str, Any]) -> Event
         arguments = {**arguments, "new_message": await run_async(judged_user_message(run, message))}
     partials = HeldPartials(run)
     awaited: set[str | None] = set()
-    async with aclosing(start(**arguments)) as events:
-        async for event in events:
-            awaited.update(event.long_running_tool_ids or ())
-            awaited.difference_update(response.id for response in event.get_function_responses())
-            for ready in await run_async(partials.pass_on(event)):
-                yield ready
+    answered = False
+    try:
+        async with aclosing(start(**arguments)) as events:
+            async for event in events:
+                awaited.update(event.long_running_tool_ids or ())
+                awaited.difference_update(response.id for response in event.get_function_responses())
+                for ready in await run_async(partials.pass_on(event)):
+                    answered = ready.is_final_response()
+                    yield ready
+    except GeneratorExit:
+        # To stop reading at the final response is the usual way to use a runner, and interrupts nothing.
+        if answered:
+            await run_async(run.finish(paused=bool(awaited)))
+        raise
     for ready in await run_async(partials.flush()):
         yield ready
     if awaited:
