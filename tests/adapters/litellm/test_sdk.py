@@ -58,6 +58,9 @@ def test_a_second_install_replaces_the_first(install, guardian, provider):
         (acompletion, {"messages": MESSAGES, "retry_policy": {"DefaultRetries": 2}}),
         (litellm.responses, {"input": "Hello", "num_retries": 2}),
         (litellm.aresponses, {"input": "Hello", "num_retries": 2}),
+        (litellm.completion_with_retries, {"messages": MESSAGES}),
+        (litellm.acompletion_with_retries, {"messages": MESSAGES}),
+        (litellm.responses_with_retries, {"input": "Hello"}),
     ],
 )
 async def test_a_refusal_is_not_retried(install, wire, guardian, provider, function, arguments, hook, calls):

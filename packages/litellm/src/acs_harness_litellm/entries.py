@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from acs_harness import Guard
-from acs_harness.adapter import Flow, Run, agent_run, current_run, enclosing_agent_run
+from acs_harness.adapter import Flow, Run, agent_run, current_run, enclosing_agent_run, setting
 from acs_harness_litellm.brackets import Bracket
 from acs_harness_litellm.errors import LiteLLMDenied
 
@@ -49,14 +49,9 @@ def current_purpose() -> str | None:
     return "main" if run is not None and run.framework == _FRAMEWORK else None
 
 
-@contextmanager
-def translating() -> Iterator[None]:
-    """A call to LiteLLM in this block is the same call in another API's shape, even if it carries no id."""
-    token = _on_the_side.set(_on_the_side.get() or None)
-    try:
-        yield
-    finally:
-        _on_the_side.reset(token)
+def same_call() -> AbstractContextManager[None]:
+    """A call to LiteLLM in this block is the same call, again or in another API's shape, even with no id."""
+    return setting(_on_the_side, _on_the_side.get() or None)
 
 
 class Entry(Bracket):
@@ -90,13 +85,8 @@ class Entry(Bracket):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        outer = _on_the_side.get()
-        _on_the_side.set(self._on_the_side)
-        try:
-            with self._run.active() if self._run else nullcontext():
-                yield
-        finally:
-            _on_the_side.set(outer)
+        with setting(_on_the_side, self._on_the_side), self._run.active() if self._run else nullcontext():
+            yield
 
     def answered(self, result: Any) -> Flow[Any]:
         yield from self.ended()

@@ -46,6 +46,8 @@ DELEGATING = (
     *_in("responses.main", "aresponses", "model"),
     *_in("llms.anthropic.messages.native.handler", "anthropic_messages", "model"),
 )
+# They repeat whatever fails, a refusal too, so all of their tries must share one Run.
+RETRYING = _with_twins("main", "completion_with_retries responses_with_retries")
 # Calls that can carry a prompt or an answer, in a form that only the wire gate can read.
 WIRE_ONLY = (
     *_with_twins("responses.main", "compact_responses get_responses cancel_responses"),
@@ -85,6 +87,7 @@ STREAM_OPENERS = _in(
 HOOKS: tuple[Hook, ...] = (
     *(hook for hooks in ATTEMPTS.values() for hook in hooks),
     *DELEGATING,
+    *RETRYING,
     *WIRE_ONLY,
     *BATCHES,
     *REALTIME,

@@ -10,12 +10,21 @@ from functools import cache, partial
 from typing import Any
 
 from acs_harness import Guard
-from acs_harness.adapter import Flow, Hook, Invoke, current_run, guard_or_default, run_async, run_sync
+from acs_harness.adapter import (
+    Flow,
+    Hook,
+    Invoke,
+    current_run,
+    guard_or_default,
+    run_async,
+    run_sync,
+    setting,
+)
 from acs_harness_litellm import hooks
 from acs_harness_litellm.attempts import Gate, ModelAttempt, off_the_loop, wire_is_on
 from acs_harness_litellm.brackets import within
 from acs_harness_litellm.diverting import Arguments, Handler, Original, divert
-from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments, translating
+from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments, same_call
 
 NO_BATCHES = "A batch job cannot be judged call by call. Send its requests one by one."
 NO_REALTIME = "A realtime session cannot be judged call by call. Use a request-and-answer API."
@@ -94,6 +103,7 @@ def _wrap_litellm() -> None:
             guard_function(hook, partial(_attempt, shape))
     for functions, attempt in (
         (hooks.DELEGATING, None),
+        (hooks.RETRYING, _retry),
         (hooks.WIRE_ONLY, leave_to_wire),
         (hooks.BATCHES, partial(refuse, NO_BATCHES)),
         (hooks.REALTIME, partial(refuse, NO_REALTIME)),
@@ -130,6 +140,14 @@ def _enter_router(original: Original, args: tuple[Any, ...], kwargs: Arguments) 
     return _enter(original, args, kwargs, original.by_name(args, kwargs)["request"])
 
 
+def _retry(original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    def flow() -> Flow[Any]:
+        with same_call():
+            return (yield Invoke(partial(original.call, *args, **kwargs)))
+
+    return _drive(flow(), original.is_async)
+
+
 def _attempt(shape: str, original: Original, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     arguments = original.by_name(args, kwargs)
     twin = (shape, arguments.get("litellm_call_id"))
@@ -138,17 +156,14 @@ def _attempt(shape: str, original: Original, args: tuple[Any, ...], kwargs: Argu
     flagged = bool(arguments.get(_ASYNC_FLAGS.get(shape, "")))
 
     def call(edited: Arguments | None) -> Any:
-        with nullcontext() if shape == "chat" else translating():
+        with nullcontext() if shape == "chat" else same_call():
             return original.call(*args, **kwargs) if edited is None else original.call(**edited)
 
     async def call_async(edited: Arguments | None) -> Any:
         if flagged:
             return await off_the_loop(partial(call, edited))
-        token = _judged_by_twin.set(twin)
-        try:
+        with setting(_judged_by_twin, twin):
             return await call(edited)
-        finally:
-            _judged_by_twin.reset(token)
 
     is_async = flagged or original.is_async
     gate = Gate(ModelAttempt(shape, arguments, call_async if is_async else call, prompt_is_final=is_async))
