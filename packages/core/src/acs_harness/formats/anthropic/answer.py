@@ -107,6 +107,8 @@ class AnthropicStream(EventReader):
             if deltas is None:
                 raise Unreadable("the answer's stream adds to a block that it never began")
             deltas.append(event)
+            if is_tool_call(as_object(data.get("delta"))):
+                return Flow.WITHHOLD
         elif kind == "content_block_start":
             block = object_at(data, "content_block")
             deltas = self._deltas[blocks.index_at(data, "index")] = []

@@ -117,13 +117,14 @@ class InteractionStream(EventReader):
             step = object_at(data, "step")
             deltas = self._deltas[blocks.index_at(data, "index")] = []
             self._steps.append((step, deltas))
-            return Flow.WITHHOLD if step.get("type") == "function_call" else Flow.PASS
+            return _flow_of(step)
         if kind == "step.delta":
             index, delta = blocks.index_at(data, "index"), object_at(data, "delta")
             if index not in self._deltas:
                 return self._resume(index, delta)
             self._deltas[index].append(delta)
-        elif kind == "interaction.status_update" and "interaction" not in data:
+            return _flow_of(delta)
+        if kind == "interaction.status_update" and "interaction" not in data:
             self._snapshots.append({"status": data.get("status"), "usage": data.get("usage")})
         elif member == "interaction" and member in data:
             snapshot = object_at(data, "interaction")
@@ -143,7 +144,7 @@ class InteractionStream(EventReader):
         kind = _STEP_OF_DELTA.get(blocks.name_of(delta, "type"), "model_output")
         self._deltas[index] = [delta]
         self._steps.append(({"type": kind}, self._deltas[index]))
-        return Flow.WITHHOLD if kind == "function_call" else Flow.PASS
+        return Flow.WITHHOLD if kind == "function_call" else _flow_of(delta)
 
     def answer(self) -> WireAnswer:
         steps = [item for step, deltas in self._steps for item in _assembled(step, deltas)]
@@ -151,6 +152,13 @@ class InteractionStream(EventReader):
         answer.error_type = self._error_type or answer.error_type
         answer.rebuild = self.rebuilt
         return answer
+
+
+def _flow_of(item: JsonObject) -> Flow:
+    """A call may also come as a delta, or inside a message."""
+    parts = () if item.get("type") == "text" else item_parts(item)
+    calls = any(type(part) is dict and part["type"] == "tool_call" for part in parts)
+    return Flow.WITHHOLD if calls else Flow.PASS
 
 
 def _assembled(opening: JsonObject, deltas: list[JsonObject]) -> list[JsonObject]:
