@@ -25,7 +25,7 @@ def promises():
         for member in module.__all__:
             yield from _of_object(f"{name}.{member}", getattr(module, member))
     yield from _of_object(
-        "acs_harness_litellm.proxy.callback", import_module("acs_harness_litellm.proxy").callback
+        "acs_harness_litellm.proxy.ACSCallback", import_module("acs_harness_litellm.proxy").ACSCallback
     )
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
