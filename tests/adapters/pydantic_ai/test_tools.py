@@ -210,3 +210,11 @@ async def test_the_tools_of_an_inner_agent_without_the_line_are_judged(guardian)
     await Agent(outer, tools=[delegate], capabilities=[ACSCapability(guardian.guard())]).run("Go")
     assert not wiped and statuses(guardian) == ["success", "success"]
     assert NEUTRAL_SENTENCE in model.seen and SECRET not in model.seen
+
+
+async def test_a_redacted_result_keeps_a_file_that_is_inside_it(guardian):
+    guardian.on("toolCallResult").redact(SECRET)
+    image = BinaryContent(b"\x89PNG", media_type="image/png")
+    model, tool = Local(calls("scan"), "Done."), Tool(lambda: {"text": SECRET, "image": image}, name="scan")
+    result = await Agent(model, tools=[tool], capabilities=[ACSCapability(guardian.guard())]).run("Go")
+    assert result.all_messages()[2].parts[0].content == {"text": "[REDACTED]", "image": image}
