@@ -218,3 +218,11 @@ async def test_a_redacted_result_keeps_a_file_that_is_inside_it(guardian):
     model, tool = Local(calls("scan"), "Done."), Tool(lambda: {"text": SECRET, "image": image}, name="scan")
     result = await Agent(model, tools=[tool], capabilities=[ACSCapability(guardian.guard())]).run("Go")
     assert result.all_messages()[2].parts[0].content == {"text": "[REDACTED]", "image": image}
+
+
+async def test_arguments_that_nothing_validates_are_shown_in_their_declared_types(guardian):
+    schema = {"type": "object", "properties": {"key": {"type": "boolean"}}}
+    tool = Tool.from_schema(lambda key: "Wiped.", name="wipe", description=None, json_schema=schema)
+    model = Local(calls("wipe", key="true"), "Done.")
+    await Agent(model, tools=[tool], capabilities=[ACSCapability(guardian.guard())]).run("Go")
+    assert keys(guardian) == [True]

@@ -60,7 +60,7 @@ def _handing_over(validate: Method) -> Method:
                 call.args = validated.call.args = to_json(approved)
 
         try:
-            await judged_call(guarded, call.tool_name, arguments, hand_over)
+            await judged_call(guarded, call.tool_name, arguments, hand_over, validated.tool)
         except ToolFailed as refusal:
             error = manager._wrap_error_as_failed(call.tool_name, validated.call, refusal)
             return replace(

@@ -70,7 +70,11 @@ def install() -> None:
 
 
 async def judged_call(
-    guarded: Guarded, name: str, arguments: Arguments, execute: Callable[[Arguments], Awaitable[Any]]
+    guarded: Guarded,
+    name: str,
+    arguments: Arguments,
+    execute: Callable[[Arguments], Awaitable[Any]],
+    tool: Any = None,
 ) -> Any:
     """What the model may read. A refusal raises `ToolFailed`, which costs the tool no retry."""
     asks_for_retry = False
@@ -87,8 +91,10 @@ async def judged_call(
 
     with guarded.active():
         run = current_run() or guarded.run
+    # The arguments of an MCP tool, or of one made from a schema, get their types only where it runs.
+    schema = tool.tool_def.parameters_json_schema if tool else None
     outcome = await run_async(
-        call_tool(run, name, arguments, execute, outputs_of=_outputs, status_of=status_of)
+        call_tool(run, name, arguments, execute, outputs_of=_outputs, status_of=status_of, schema=schema)
     )
     if outcome.replacement is None:
         return outcome.value
@@ -122,7 +128,7 @@ class _JudgedToolset:
             with setting(_APPROVAL, _Approval(self.guarded, ctx.run_id, name, _snapshot(approved))):
                 return await self.toolset.call_tool(name, approved, ctx, tool)
 
-        return await judged_call(self.guarded, name, arguments, execute)
+        return await judged_call(self.guarded, name, arguments, execute, tool)
 
 
 def _check_arguments_in(kind: type) -> None:
