@@ -17,7 +17,9 @@ def run(url, token, **forwarded):
         "runId": "run-1",
         "messages": [{"id": "1", "role": "user", "content": "Hello"}],
         "forwardedProps": forwarded,
-        "state": {}, "tools": [], "context": [],
+        "state": {},
+        "tools": [],
+        "context": [],
     }
     response = httpx.post(url, json=body, headers={"authorization": f"Bearer {token}"}, timeout=120)
     return [json.loads(line[5:]) for line in response.text.splitlines() if line.startswith("data:")]
