@@ -67,7 +67,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def conformance(session: nox.Session) -> None:
-    """Run each adapter's tests and matrix column in an environment of its own. `-- --write` updates MAPPING.md."""
+    """Test each adapter alone in an environment, and print the matrix. `-- --write` updates MAPPING.md."""
     shutil.rmtree(RESULTS, ignore_errors=True)
     failed = in_parallel(session, [adapter_job(session, adapter, PINS, RESULTS) for adapter in ADAPTERS])
     session.install(*PINS, *editable(), *requirements())
@@ -85,7 +85,9 @@ def oldest(session: nox.Session) -> None:
         # The demo runs on LangChain.
         wanted = [*editable("langchain"), "langchain-openai", *requirements("tests/requirements.txt")]
         session.install(*lower_bounds(session, "core", "guardian"), *wanted)
-        session.run("pytest", "-q", "-n", "auto", *(f"tests/{area}" for area in CORE_TESTS))
+        # The estimate's tests take a vocabulary from LiteLLM, which these versions are too old for.
+        options = ["-q", "-n", "auto", "--ignore=tests/formats/test_estimate.py"]
+        session.run("pytest", *options, *(f"tests/{area}" for area in CORE_TESTS))
     results = Path(session.create_tmp(), "results")
     jobs = [
         adapter_job(session, name, lower_bounds(session, name), results) for name in names if name != "core"
@@ -141,7 +143,7 @@ def real_model(session: nox.Session) -> None:
     weights = session.cache_dir / "model.gguf"
     if not weights.exists():
         session.run("python", "checks/real_model/weights.py", str(weights))
-    options = [f"--llama-server={server}", f"--weights={weights}"]
+    options = [f"--llama-server={server}", f"--weights={weights}", "--timeout=900"]
     session.run("pytest", "-q", "--disable-warnings", "checks/real_model", *options, *session.posargs)
 
 
