@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from acs_harness_guardian.policy import load_policy
 
@@ -67,7 +68,7 @@ def test_python_blocks_run(run_python, tmp_path, code):
 @pytest.mark.parametrize("text", [block for block in blocks("yaml") if "rules:" in block.values[0]])
 def test_policy_blocks_load(tmp_path, text):
     (tmp_path / "policy.yaml").write_text(text)
-    assert load_policy(tmp_path / "policy.yaml").rules
+    assert len(load_policy(tmp_path / "policy.yaml").rules) == len(yaml.safe_load(text)["rules"])
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
