@@ -1,12 +1,14 @@
 """A tool call keeps its turn open, and each Guard that allowed it gets its result."""
 
 import asyncio
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from acs_harness.adapter import call_tool, current_run, run_async
+from acs_harness.adapter import call_tool, current_run, run_async, run_sync
 from acs_harness.testing import ScriptedGuardian
-from tests.core.toy import arun_agent
+from tests.core.toy import ToyModel, arun_agent
 
 
 def look_up():
@@ -45,3 +47,19 @@ async def test_a_cancellation_at_one_guards_result_leaves_the_other_guard_its_ow
                 await task
     assert guardian.hooks[-3:] == ["toolCallResult", "turnEnd", "sessionEnd"]
     assert guardian.received("toolCallResult")[0].payload["outputs"] == []
+
+
+def test_the_outputs_of_parallel_tools_are_all_traced_into_the_instructions(guardian, request):
+    names = [f"tool_{number:02}" for number in range(16)]
+    outputs = {name: [f"Line {line} of what {name} found." for line in range(16)] for name in names}
+
+    def run_tool(name):
+        run_sync(call_tool(current_run(), name, {}, lambda arguments: outputs[name]))
+
+    request.addfinalizer(lambda interval=sys.getswitchinterval(): sys.setswitchinterval(interval))
+    sys.setswitchinterval(1e-6)
+    with guardian.guard().scope(), ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(run_tool, names))
+        ToyModel().ask(messages=[{"role": "system", "content": str(outputs)}])
+    [asked] = guardian.received("modelCallRequest")
+    assert asked.payload["x_harness"]["tool_text_in_instructions"] == names

@@ -18,9 +18,10 @@ _KEPT_TEXTS = 256
 
 def remember_output(session: Session, tool: str, outputs: Any) -> None:
     kept = session.tool_texts
-    # Replaced whole, since other threads may be reading it.
-    texts = kept | {text[:_KEPT_CHARS]: tool for text in _traceable_texts(outputs)}
-    session.tool_texts = dict(list(texts.items())[-_KEPT_TEXTS:]) if len(texts) > _KEPT_TEXTS else texts
+    # Parallel tools share it, so each change is one atomic call and each reader takes a copy.
+    kept.update({text[:_KEPT_CHARS]: tool for text in _traceable_texts(outputs)})
+    for oldest in list(kept)[:-_KEPT_TEXTS]:
+        kept.pop(oldest, None)
 
 
 def trace_tools(content: Content, sessions: list[Session]) -> tuple[list[str], list[str]]:
@@ -46,7 +47,8 @@ def trace_tools(content: Content, sessions: list[Session]) -> tuple[list[str], l
                 ):
                     in_instructions.add(name or "unknown")
     for session in sessions:
-        in_instructions.update(tool for text, tool in session.tool_texts.items() if text in instructions)
+        kept = session.tool_texts.copy()
+        in_instructions.update(tool for text, tool in kept.items() if text in instructions)
     return sorted(in_history - {""}), sorted(in_instructions)
 
 
