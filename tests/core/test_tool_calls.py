@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -56,7 +57,7 @@ def test_the_outputs_of_parallel_tools_are_all_traced_into_the_instructions(guar
     def run_tool(name):
         run_sync(call_tool(current_run(), name, {}, lambda arguments: outputs[name]))
 
-    request.addfinalizer(lambda interval=sys.getswitchinterval(): sys.setswitchinterval(interval))
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(1e-6)
     with guardian.guard().scope(), ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(run_tool, names))
