@@ -16,6 +16,7 @@ from acs_harness.scope import Scope
 from acs_harness.settings import load_settings
 from acs_harness.steps.approvals import ApprovalRequest
 from acs_harness.steps.callbacks import Notice
+from acs_harness.steps.collector import protect_context
 from acs_harness.steps.harness import Harness
 from acs_harness.steps.identity import Identity, make_identity
 from acs_harness.steps.run import Run, install, uninstall
@@ -168,12 +169,15 @@ def new_run(guard: Guard, identity: Identity, **options: Any) -> Run:
 
 
 def _prepare_process(harness: Harness) -> None:
-    _follow_threads_once()
+    _keep_track_of_runs_once()
     if harness.settings.wire:
         _install_wire_gate_once()
 
 
-_follow_threads_once = cache(follow_threads)
+@cache
+def _keep_track_of_runs_once() -> None:
+    follow_threads()
+    protect_context()
 
 
 @cache
