@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import httpcore
 
-from acs_harness.emitter.deadline import DeadlineBackend
+from acs_harness.emitter.backends import AsyncBackend, DeadlineBackend
 from acs_harness.flow import Effect
 from acs_harness.forks import watch_forks
 from acs_harness.limits import MAX_GUARDIAN_REPLY_BYTES
@@ -86,7 +86,8 @@ class GuardianClient:
                     return await self._apost_on(connection, body, idle)
                 except _STALE:
                     break
-            return await self._apost_on(httpcore.AsyncHTTPConnection(**self._options), body, idle)
+            connection = httpcore.AsyncHTTPConnection(network_backend=AsyncBackend(), **self._options)
+            return await self._apost_on(connection, body, idle)
 
     def close(self) -> None:
         _close_all(self._idle)
