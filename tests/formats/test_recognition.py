@@ -4,7 +4,7 @@ import pytest
 
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats import recognition
-from acs_harness.formats.recognition import is_model_path, recognise
+from acs_harness.formats.recognition import is_model_path, is_ordinary_json, recognise
 
 JSON = "application/json"
 CHAT = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
@@ -146,3 +146,20 @@ def test_an_unknown_format_is_judged_by_address_and_model(path, body, options):
 def test_a_token_request_in_a_model_seam_passes():
     assert post("/token", b"grant_type=refresh&prompt=none", "", in_model_seam=True) is None
     assert post("/token", {"grant_type": "refresh"}, in_model_seam=True) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "ordinary"),
+    [
+        ("/api/tickets/7", b'{"title": "Printer"}', True),
+        ("/api/tickets/7", b'{"model": "m", "messages": []}', False),
+        ("/api/tickets/7", b"\x1f\x8b compressed", False),
+        ("/api/tickets/7", None, False),
+        ("/v1/embeddings", b'{"input": "hi"}', False),
+        ("/v1//%65mbeddings/", b'{"input": "hi"}', False),
+        ("/v1beta/interactions/7/cancel", b'{"a": 1}', False),
+    ],
+)
+def test_the_quick_test_passes_only_what_cannot_be_a_model_call(path, body, ordinary):
+    assert is_ordinary_json(path, body) is ordinary
+    assert not ordinary or recognise("POST", path, "", JSON, lambda: body) is None

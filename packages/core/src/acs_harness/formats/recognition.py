@@ -76,6 +76,14 @@ def recognise(
     return request
 
 
+def is_ordinary_json(path: str, body: bytes | None) -> bool:
+    """True for most JSON that `recognise` would pass outside a model seam. It reads no header."""
+    if body is None or not body.startswith(b'{"'):
+        return False
+    path = _tidy(path)
+    return not (_ANY_HINT.search(path) or "/interactions/" in path or b'"messages"' in body)
+
+
 def is_model_path(method: str, path: str) -> bool:
     """Whether a request here may be a model call, so that a streamed upload must be read to tell."""
     return method == "POST" and _ANY_HINT.search(_tidy(path)) is not None

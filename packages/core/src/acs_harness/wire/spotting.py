@@ -7,7 +7,7 @@ from functools import partial
 from acs_harness.errors import Unreadable
 from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.openai.paths import REALTIME_REFUSAL
-from acs_harness.formats.recognition import is_model_path, recognise
+from acs_harness.formats.recognition import is_model_path, is_ordinary_json, recognise
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
 from acs_harness.steps.context import FRAME
 from acs_harness.steps.model_call import UnreadableRequest
@@ -34,6 +34,9 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
     """A new codec each time, or an `UnreadableRequest`, or None for other traffic."""
     path, _, query = exchange.target.partition("?")
     frame = FRAME.get()
+    in_model_seam = frame is not None and frame.seam is not None
+    if exchange.method == "POST" and not in_model_seam and is_ordinary_json(path, exchange.body):
+        return None
     try:
         if exchange.method == "GET" and path.endswith(_SOCKETS) and exchange.header("upgrade"):
             raise Unreadable(REALTIME_REFUSAL)
@@ -43,7 +46,7 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
             query,
             exchange.header("content-type") if exchange.method == "POST" else "",
             partial(_plain_body, exchange),
-            in_model_seam=frame is not None and frame.seam is not None,
+            in_model_seam=in_model_seam,
             header=exchange.header,
         )
     except Exception as error:
