@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import httpx
@@ -15,7 +15,7 @@ from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Target, atimed, timed
 from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
 
-ROUNDS, CALLS = 50, 5
+ROUNDS, CALLS = 100, 5
 
 
 def figures() -> Iterator[Figure]:
@@ -23,7 +23,17 @@ def figures() -> Iterator[Figure]:
         guard, envelopes = servers.remote_guard(guardian), CallEnvelopes(guardian)
         for label, measure in (("sync", _sync_rounds), ("async", _async_rounds)):
             rounds = measure(guard, envelopes, f"{guardian}/acs", f"{provider}/v1")
-            yield rounds.figure(label, Target(1.1), lambda guarded, bare, posts: (guarded - bare, posts))
+            yield rounds.figure(
+                f"{label}, posts alone",
+                Target(1.1),
+                lambda guarded, bare, alone, around: (guarded - bare, alone),
+            )
+            # Posts in a loop of their own keep the processor's caches warm, which a real call cannot.
+            yield rounds.figure(
+                f"{label}, posts around the call",
+                None,
+                lambda guarded, bare, alone, around: (guarded - bare, around - bare),
+            )
 
 
 def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
@@ -36,14 +46,28 @@ def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str
                 call()
                 return timed(call, CALLS)
 
-        def posts() -> list[float]:
+        def posts(between: Callable | None = None) -> list[float]:
             pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
-            times = timed(lambda: replies.extend(client.post(url, content=b) for b in pairs.pop()), CALLS)
+
+            def post_both() -> None:
+                request, result = pairs.pop()
+                replies.append(client.post(url, content=request))
+                if between:
+                    between()
+                replies.append(client.post(url, content=result))
+
+            times = timed(post_both, CALLS)
             for reply in replies:
                 check_allowed(reply.content)
             return times
 
-        return Rounds(ROUNDS, guarded=guarded, bare=partial(timed, call, CALLS), posts=posts)
+        return Rounds(
+            ROUNDS,
+            guarded=guarded,
+            bare=partial(timed, call, CALLS),
+            alone=posts,
+            around=partial(posts, call),
+        )
 
 
 def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
@@ -58,12 +82,15 @@ def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: st
             await call()
             return await atimed(call, CALLS)
 
-    async def posts() -> list[float]:
+    async def posts(between: Callable | None = None) -> list[float]:
         pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
 
         async def post_both() -> None:
-            for body in pairs.pop():
-                replies.append(await client.post(url, content=body))
+            request, result = pairs.pop()
+            replies.append(await client.post(url, content=request))
+            if between:
+                await between()
+            replies.append(await client.post(url, content=result))
 
         times = await atimed(post_both, CALLS)
         for reply in replies:
@@ -75,7 +102,8 @@ def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: st
             ROUNDS,
             guarded=lambda: loop.run(guarded()),
             bare=lambda: loop.run(atimed(call, CALLS)),
-            posts=lambda: loop.run(posts()),
+            alone=lambda: loop.run(posts()),
+            around=lambda: loop.run(posts(call)),
         )
         loop.run(sdk.close())
         loop.run(client.aclose())

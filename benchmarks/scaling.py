@@ -27,7 +27,7 @@ from tests.support.provider import anthropic, chat, gemini, responses
 
 Work = Callable[[], object]
 
-ROUNDS = 5
+ROUNDS = 15
 _STREAMED = chat_request(1) | {"stream": True}
 _STREAMS = {
     "OpenAI chat": (chat, CHAT_PATH, _STREAMED),
