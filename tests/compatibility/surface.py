@@ -29,7 +29,9 @@ def promises():
     )
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
-        module = "acs_harness.launcher" if command == "run" else f"acs_harness_guardian.commands.{command}"
+        module = (
+            "acs_harness.launcher.command" if command == "run" else f"acs_harness_guardian.commands.{command}"
+        )
         import_module(module).add_arguments(parser)
         yield f"acs-harness {command}"
         yield from (

@@ -1,14 +1,18 @@
 """`acs-harness run`."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
-from acs_harness.launched import isolating_flag
+from acs_harness.launcher import children
+from acs_harness.launcher.flags import isolating_flag
 from tests.wire.checks import outcomes
 
 LAUNCHER = [sys.executable, "-m", "acs_harness", "run", "--"]
@@ -109,11 +113,108 @@ def test_a_child_with_bad_settings_stops_and_an_isolated_one_is_warned_of(run):
 import os, subprocess, sys
 child = [sys.executable, "-c", "print('ran')"]
 print(subprocess.run(child, env={**os.environ, "ACS_HARNESS_MODE": "off"}).returncode, flush=True)
-subprocess.run([sys.executable, "-c", "import os; print([v for v in os.environ if 'ACS' in v])"], env={})
+subprocess.run([sys.executable, "-I", "-c", "pass"])
 """
     done = run(sys.executable, "-c", program)
-    assert done.stdout == "2\n[]\n"
-    assert "ACS_HARNESS_MODE" in done.stderr and "so it is not guarded" in done.stderr
+    assert done.stdout == "2\n"
+    assert "ACS_HARNESS_MODE" in done.stderr and "with -I, so it is not guarded" in done.stderr
+
+
+@pytest.fixture
+def run_child(run, tmp_path):
+    """Runs a parent that gives its child an environment with none of our variables."""
+    (tmp_path / "child.py").write_text(CALL + "print(dict(os.environ), flush=True); call()")
+
+    def run_child(start="subprocess.run(child, env=env)", **variables):
+        parent = f"""
+import os, shlex, subprocess, sys
+child, env = [sys.executable, "child.py"], {{"URL": os.environ["URL"]}}
+{start}
+"""
+        return run(sys.executable, "-c", parent, **variables)
+
+    return run_child
+
+
+@pytest.fixture
+def secret_file(guardian, tmp_path):
+    (tmp_path / "secret").touch(0o600)
+    (tmp_path / "secret").write_text(guardian.secret)
+    return {"ACS_HMAC_SECRET_FILE": "secret"}
+
+
+THROUGH_A_CHILD = (
+    "subprocess.run([child[0], '-c', f'import subprocess; subprocess.run({child}, env={env})'], env={})"
+)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run(child, env=env)",
+        "subprocess.run(shlex.join(child), env=env, shell=True)",
+        "subprocess.run(child, env={b'URL': os.environb[b'URL'], b'PYTHONPATH': b'elsewhere'})",
+        "os.environ.clear(); os.environ.update(env); subprocess.run(child)",
+        "os.waitpid(os.posix_spawn(child[0], child, env), 0)",
+        "os.execve(child[0], child, env)",
+        THROUGH_A_CHILD,
+    ],
+)
+def test_a_child_with_its_own_environment_is_guarded(run_child, secret_file, guardian, provider, start):
+    done = run_child(start, ACS_OTHER_PRODUCT_KEY="their-key", **secret_file)
+    assert done.stdout.endswith("200\n"), done.stderr
+    assert outcomes(guardian) == ["success"] and len(provider.requests) == 1
+    assert guardian.secret not in done.stdout and "their-key" not in done.stdout
+
+
+def test_a_child_with_its_own_environment_obeys_the_policy_file(run_child, provider, tmp_path):
+    (tmp_path / "policy.yaml").write_text("version: 1\nrules:\n  - {id: nothing, deny: No calls.}\n")
+    done = run_child(ACS_GUARDIAN_URL="", ACS_HARNESS_POLICY="policy.yaml")
+    assert "blocked by policy" in done.stderr and "started without" not in done.stderr
+    assert not provider.requests
+
+
+@pytest.mark.parametrize("start", ["subprocess.run(child, env=env)", THROUGH_A_CHILD])
+@pytest.mark.parametrize("withheld", ["ACS_HMAC_SECRET", "ACS_HARNESS_ROUTES"])
+def test_a_child_that_would_need_a_key_runs_but_calls_no_model(
+    run_child, secret_file, guardian, provider, withheld, start
+):
+    routes = json.dumps({"inhouse": {"base_url": provider.base_url, "api_key": "route-key"}})
+    variables = {withheld: routes, **secret_file} if withheld == "ACS_HARNESS_ROUTES" else {}
+    done = run_child(start, ACS_STARTUP_POSTURE="proceed", ACS_DEFAULT_DENY="0", **variables)
+    assert "'URL'" in done.stdout and guardian.secret not in done.stdout and "route-key" not in done.stdout
+    assert f"started without {withheld}" in done.stderr and not provider.requests
+
+
+def test_a_child_that_is_given_the_secret_is_judged(run_child, guardian):
+    done = run_child("subprocess.run(child, env=env | {'ACS_HMAC_SECRET': os.environ['ACS_HMAC_SECRET']})")
+    assert done.stdout.endswith("200\n") and outcomes(guardian) == ["success"], done.stderr
+
+
+def test_a_child_that_cannot_read_its_settings_runs_but_calls_no_model(run_child, secret_file, provider):
+    done = run_child("os.remove('secret'); subprocess.run(child, env=env)", **secret_file)
+    assert "'URL'" in done.stdout and "ACS_HMAC_SECRET_FILE" in done.stderr and not provider.requests
+
+
+def test_watch_mode_stops_no_call_of_a_child_without_the_secret(run_child, provider):
+    done = run_child(ACS_HARNESS_MODE="watch")
+    assert done.stdout.endswith("200\n") and len(provider.requests) == 1, done.stderr
+
+
+def test_another_interpreter_with_its_own_environment_runs_with_a_warning(run_child, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    done = run_child("subprocess.run(['bare/bin/python', '-c', 'print(1)'], env=env)")
+    assert done.stdout == "1\n" and "so it runs unguarded" in done.stderr
+
+
+def test_each_documented_setting_is_handed_down_or_withheld():
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    settings = dict.fromkeys(re.findall(r"`(ACS_[A-Z_]+)[`=]", manual), "x://x")
+    del settings["ACS_HMAC_SECRET_FILE"]
+    handed = children._without_credentials(settings)
+    withheld = handed[children.WITHHELD].split(",")
+    assert withheld == ["ACS_HMAC_SECRET", "ACS_HARNESS_ROUTES", "ACS_HARNESS_STATE"]
+    assert set(settings) - set(handed) == {*withheld, "ACS_DISABLED", "ACS_HANDSHAKE", "ACS_HARNESS_WIRE"}
 
 
 def test_a_missing_program_is_named(run):

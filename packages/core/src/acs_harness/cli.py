@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             # Only the chosen command is imported: the others may be slow to load, or not installed.
             if arguments[:1] == [name]:
                 module = (
-                    import_module("acs_harness.launcher")
+                    import_module("acs_harness.launcher.command")
                     if name == "run"
                     else import_guardian(f"`acs-harness {name}`", f".commands.{name}")
                 )

@@ -1,4 +1,4 @@
-"""The two kinds of Guardian behind one interface: an envelope goes in, and a verified `result` comes out."""
+"""The kinds of Guardian behind one interface: an envelope goes in, and a verified `result` comes out."""
 
 from __future__ import annotations
 
@@ -122,3 +122,26 @@ class EmbeddedChannel:
 
     async def aclose(self) -> None:
         self.close()
+
+
+class AbsentChannel:
+    """Stands where a process cannot know its Guardian. Every step fails, whatever the posture."""
+
+    transport = "http"
+    needs_content = does_io = False
+
+    def __init__(self, reason: str) -> None:
+        self.identity: Hashable = object()
+        self._reason = reason
+
+    def signer_for(self, session_id: str) -> None:
+        return None
+
+    def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
+        raise DecisionFailure(failures.HANDSHAKE_FAILURE, self._reason)
+
+    def close(self) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        pass

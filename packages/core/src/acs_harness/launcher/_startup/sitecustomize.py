@@ -19,12 +19,16 @@ def _stop(problem: str) -> None:
 def _guard() -> None:
     try:
         from acs_harness.errors import ConfigError
-        from acs_harness.launched import guard_process
+        from acs_harness.launcher.process import guard_process
     except BaseException as error:
-        _stop(
-            sys.executable + " cannot load acs_harness (" + repr(error) + "), so it would run unguarded. "
-            "Install acs-harness for that interpreter, which must be Python 3.11 or later."
-        )
+        problem = sys.executable + " cannot load acs_harness (" + repr(error) + "), so it "
+        fix = " unguarded. Install acs-harness for that interpreter, which must be Python 3.11 or later."
+        if not os.environ.get("ACS_HARNESS_WITHHELD"):
+            _stop(problem + "would run" + fix)
+        # Another interpreter in an environment of its own is another's program, such as an MCP server.
+        if sys.stderr:
+            sys.stderr.write("acs-harness: " + problem + "runs" + fix + "\n")
+        return
     try:
         guard_process()
     except ConfigError as error:

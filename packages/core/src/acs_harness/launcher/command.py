@@ -9,7 +9,9 @@ import subprocess
 import sys
 
 from acs_harness.errors import ConfigError
-from acs_harness.launched import checked_guard, isolating_flag, python_path
+from acs_harness.launcher.children import WITHHELD, python_path
+from acs_harness.launcher.flags import isolating_flag
+from acs_harness.launcher.process import checked_guard
 
 # The program may change its folder before it starts a child.
 _PATH_VARIABLES = (
@@ -44,6 +46,7 @@ def main(args: argparse.Namespace) -> int:
         )
     checked_guard().close()
     environment = {**os.environ, "PYTHONPATH": python_path(os.environ)}
+    environment.pop(WITHHELD, None)
     for name in _PATH_VARIABLES:
         if (path := environment.get(name)) and "://" not in path:
             environment[name] = os.path.abspath(path)

@@ -1,0 +1,1 @@
+"""`acs-harness run`: guards an unchanged program and its Python child processes."""
