@@ -108,11 +108,15 @@ def _bundled_rates(model: str, provider: str, input_tokens: int, at: datetime | 
     info = _find_model(model, provider) if 0 < len(model) + len(provider) <= _LONGEST_MODEL_NAME else None
     if info is None:
         return None
-    prices = {
-        name: _at_tier(price, input_tokens)
-        for name, price in vars(info.get_prices(at or datetime.now(UTC))).items()
-        if price is not None
-    }
+    listed = vars(info.get_prices(at or datetime.now(UTC))).items()
+    return _rates_of(
+        tuple((name, _at_tier(price, input_tokens)) for name, price in listed if price is not None)
+    )
+
+
+@lru_cache(maxsize=256)
+def _rates_of(listed: tuple[tuple[str, Decimal], ...]) -> Rates | None:
+    prices = dict(listed)
     if prices and "input_mtok" not in prices and "output_mtok" not in prices:
         # Billed by the second, page or image, none of which a call reports.
         return None

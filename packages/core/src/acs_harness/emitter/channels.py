@@ -11,13 +11,16 @@ from acs_harness.errors import is_timeout
 from acs_harness.flow import Blocking, Flow
 from acs_harness.limits import STOCK_ENVELOPE_BYTES
 from acs_harness.packages import import_guardian
-from acs_harness.protocol import failures
+from acs_harness.protocol import failures, methods
 from acs_harness.protocol.canonical import canonical_json
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.replies import parse_reply, result_of
 from acs_harness.protocol.signing import Signer, derive_key
 from acs_harness.settings import Remote, Settings
+
+# A policy reads only the caller from these steps, and `make_identity` has made that canonical.
+_LIFECYCLE = frozenset({methods.HELLO, *methods.LIFECYCLE})
 
 
 class Channel(Protocol):
@@ -111,8 +114,9 @@ class EmbeddedChannel:
         return None
 
     def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
-        # A policy sees the same values embedded as served.
-        canonical_json(envelope)
+        if envelope["method"] not in _LIFECYCLE:
+            # A policy sees the same values embedded as served.
+            canonical_json(envelope)
         handle = partial(self._guardian.handle, envelope)
         reply = (yield Blocking(handle)) if self.does_io else handle()
         return result_of(reply, envelope, None)

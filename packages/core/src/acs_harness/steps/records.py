@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING, Any
 
-from acs_harness.emitter.tracing import is_tracing, trace_step
+from acs_harness.emitter.tracing import trace_step
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import Denied
 from acs_harness.protocol import failures
@@ -26,7 +26,7 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
         logger.warning(
             "%s: %s at %s. %s", outcome["event"], outcome["failure"], step.method, outcome["reasoning"]
         )
-    traced = is_tracing() and (source is not None or outcome.get("failure") is not None)
+    traced = turn.traced and (source is not None or outcome.get("failure") is not None)
     if harness.audit is None and harness.on_verdict is None and not traced:
         return
     fields = {**(_fields_of(source) if source else {}), **step.facts, **outcome}

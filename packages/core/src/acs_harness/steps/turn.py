@@ -11,6 +11,7 @@ from collections import Counter, deque
 
 from acs_harness import forks
 from acs_harness.emitter.sessions import MAX_GENERATIONS, Session, SessionName
+from acs_harness.emitter.tracing import is_tracing
 from acs_harness.errors import Denied
 from acs_harness.flow import Blocking, Flow, run_sync
 from acs_harness.protocol import failures, methods
@@ -52,6 +53,8 @@ class Turn:
         # None until the turn opens, and after that if the posture let it start with no Guardian.
         self.terms: Terms | None = None
         self.detached = False
+        # Asked once, since OpenTelemetry reads the environment each time.
+        self.traced = is_tracing()
         self.outcome = "completed"
         self.step_count = 0
         self.tool_call_count = 0
@@ -106,18 +109,15 @@ class Turn:
         return None if method in _OUTSIDE_TURNS else self.id
 
     def metadata_for(self, method: str) -> Json:
-        identity = self.identity
-        additions = known(
-            context=identity.context,
-            mode="watch" if self.harness.watching else None,
-            detached=self.detached or None,
-        )
-        return known(
-            turn_id=self.id_for(method),
-            platform=identity.platform,
-            user_context=identity.user_context() or None,
-            x_harness=additions or None,
-        )
+        identity, watching = self.identity, self.harness.watching
+        metadata = known(turn_id=self.id_for(method), platform=identity.platform)
+        if identity.user is not None or identity.roles is not None:
+            metadata["user_context"] = identity.user_context()
+        if identity.context is not None or watching or self.detached:
+            metadata["x_harness"] = known(
+                context=identity.context, mode="watch" if watching else None, detached=self.detached or None
+            )
+        return metadata
 
     def ask(self, step: Step) -> Flow[Decision | None]:
         """Raises `Denied` unless the step may go on."""
