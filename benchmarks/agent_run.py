@@ -32,9 +32,9 @@ def figures() -> Iterator[Figure]:
             )
             for name, line in middleware.items()
         }
-        for kilobytes, target, count in ((1, 1, 5), (200, 0.25, 1)):
+        for kilobytes, target, rounds, count in ((1, 1, 300, 5), (200, 0.25, 50, 1)):
             sides = {name: _runs(loop, agent, kilobytes, count) for name, agent in agents.items()}
-            yield Rounds(50, **sides).figure(
+            yield Rounds(rounds, **sides).figure(
                 f"{kilobytes} KB", Target(target), lambda bare, ours, theirs: (ours - bare, theirs - bare)
             )
 

@@ -15,7 +15,7 @@ from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Target, atimed, timed
 from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
 
-ROUNDS, CALLS = 50, 3
+ROUNDS, CALLS = 200, 3
 _REQUEST = chat_request(1) | {"stream": True}
 
 
