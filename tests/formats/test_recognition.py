@@ -96,7 +96,9 @@ def test_most_traffic_passes_unread():
         ("/v1/responses", None, "cannot be read"),
         ("/v1/responses", b'{"model": "a", "model": "b", "input": ""}', "twice"),
         ("/v1/embeddings", b'{"model": "a", "input": "\xff"} trailing', "not valid JSON"),
-        ("/v1/responses", b'{"model": "a", "input": ' + b"[" * 5000, "deeper"),
+        # Python's own parser gives up on the first before 3.12, and on the second in every version.
+        ("/v1/responses", b'{"model": "a", "input": ' + b"[" * 1200 + b"]" * 1200 + b"}", "deeper"),
+        ("/v1/responses", b'{"model": "a", "input": ' + b"[" * 10**6 + b"]" * 10**6 + b"}", "deeper"),
         ("/v1/batches", {"input_file_id": "f"}, "batch"),
         ("/v1/batch/jobs", {"endpoint": "/v1/chat/completions", "input_files": []}, "batch"),
         ("/v1/realtime/client_secrets", {}, "realtime"),
