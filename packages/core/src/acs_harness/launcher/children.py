@@ -69,18 +69,15 @@ def missing_settings(environment: Mapping[str, str]) -> list[str]:
 
 def _without_credentials(environment: Mapping[str, str]) -> dict[str, str]:
     """A program that empties a child's environment means to keep keys from it, so ours stay behind too."""
-    ours = {name: value for name, value in environment.items() if name.startswith("ACS_") and value}
-    needed: list[str] = [name for name in ("ACS_HMAC_SECRET", "ACS_HARNESS_ROUTES") if name in ours]
-    if "ACS_HARNESS_POLICY" in ours and "://" in ours.get("ACS_HARNESS_STATE", ""):
-        needed.append("ACS_HARNESS_STATE")
-    harmless = {name: value for name, value in ours.items() if not _may_hold_credential(name, value)}
-    return harmless | {WITHHELD: ",".join([*needed, *missing_settings(environment)]) or "none"}
-
-
-def _may_hold_credential(name: str, value: str) -> bool:
-    if name == "ACS_HARNESS_STATE":
-        return "://" in value
-    return name not in _PLAIN_SETTINGS
+    handed = {name: environment[name] for name in _PLAIN_SETTINGS if environment.get(name)}
+    needed: list[str] = [name for name in ("ACS_HMAC_SECRET", "ACS_HARNESS_ROUTES") if environment.get(name)]
+    if state := environment.get("ACS_HARNESS_STATE"):
+        # A URL may hold a password, and only the embedded Guardian reads it.
+        if "://" not in state:
+            handed["ACS_HARNESS_STATE"] = state
+        elif "ACS_HARNESS_POLICY" in handed:
+            needed.append("ACS_HARNESS_STATE")
+    return handed | {WITHHELD: ",".join([*needed, *missing_settings(environment)]) or "none"}
 
 
 def _child_environment(command: Any, given: Mapping[Any, Any] | None) -> Mapping[Any, Any] | None:
