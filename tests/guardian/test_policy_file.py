@@ -152,7 +152,7 @@ MERGE_CHAIN = "a0: &a0 {}\n" + "".join(f"a{n}: &a{n} {{<<: *a{n - 1}}}\n" for n 
         ("version:\u00a01\nrules: []", "no-break spaces"),
         ("- a", "not a policy"),
         ("rules: []", "`version` is missing"),
-        ("version: 2\nrules: []", "only policies of version 1"),
+        ("version: 3\nrules: []", "only policies of versions 1 and 2"),
         ("version: 1\nrules:", "must be a list"),
         ("version: 1\nrules: []\n---\nrules: [1]", "one policy"),
         ("version: 1\nrules: [{id: a}]", "does nothing"),
@@ -194,3 +194,10 @@ def test_the_embedded_guardian_refuses_a_missing_file_and_an_unknown_route(write
     with pytest.raises(ConfigError, match=r":4: `inhuose` is not .* Did you mean `inhouse`") as caught:
         embed(write_policy("- {id: a, reroute: {route: inhuose}}"))
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize(("written", "version"), [("1", 1), ("1.0", 1), ("2", 2), ("'2'", 2)])
+def test_the_policy_knows_its_version(tmp_path, written, version):
+    path = tmp_path / "policy.yaml"
+    path.write_text(f"version: {written}\nrules: []\n")
+    assert load_policy(path).version == version

@@ -76,7 +76,10 @@ class Rule:
 
 
 class Policy:
-    def __init__(self, name: str, digest: str, rules: Iterable[Rule], prices: PriceList) -> None:
+    def __init__(
+        self, name: str, digest: str, rules: Iterable[Rule], prices: PriceList, *, version: int = 1
+    ) -> None:
+        self.version = version
         self.name = name
         self.digest = digest
         self.rules = tuple(rules)

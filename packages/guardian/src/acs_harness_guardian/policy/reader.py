@@ -80,7 +80,8 @@ class _PolicyReader:
                 rules.append(self._rule(node, watch_all=top.values.get("watch", False)))
         name = os.fsencode(os.path.basename(path)).decode(errors="replace")
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
-        return Policy(name, digest, rules, top.values.get("models") or PriceList())
+        prices = top.values.get("models") or PriceList()
+        return Policy(name, digest, rules, prices, version=top.values.get("version", 1))
 
     def _rule(self, node: Node, watch_all: bool) -> Rule:
         readers: dict[str, Reader] = {
@@ -213,9 +214,11 @@ class _PolicyReader:
 
 
 def _version(node: Node, name: str) -> int:
-    if values.text(node, name) not in ("1", "1.0"):
-        raise Mistake("This release reads only policies of version 1.", "Write `version: 1`, or upgrade.")
-    return 1
+    version = values.text(node, name).removesuffix(".0")
+    if version not in ("1", "2"):
+        fix = "Write `version: 2`, or upgrade."
+        raise Mistake("This release reads only policies of versions 1 and 2.", fix)
+    return int(version)
 
 
 def _rule_nodes(node: Node, name: str) -> list[Node]:
