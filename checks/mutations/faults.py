@@ -415,10 +415,10 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/engine.py",
+        "acs_harness_guardian/engine/pipeline.py",
         (
             "serve-a-replay",
-            "ledger.refuse_replay(request, records)",
+            "chain.refuse_replay(request, records)",
             "pass",
             "guardian/test_server.py::test_replays_of_a_step_a_nonce_and_a_hello",
         ),
@@ -430,7 +430,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/rules.py",
+        "acs_harness_guardian/rules/evaluation.py",
         (
             "skip-a-rule-that-cannot-be-evaluated",
             "if step.method not in CLOSING_METHODS:",
@@ -445,7 +445,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/ruling.py",
+        "acs_harness_guardian/rules/ruling.py",
         (
             "let-ask-beat-deny",
             '"ask": 2, "deny": 3}',
@@ -454,7 +454,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/approvals.py",
+        "acs_harness_guardian/engine/approvals.py",
         (
             "reuse-an-approval",
             "step.records.take(Kind.ASK",
@@ -469,7 +469,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/budgets.py",
+        "acs_harness_guardian/rules/budget.py",
         (
             "reserve-nothing",
             '_charge(self._step.records, hold, hold["amount"], create=True)',
@@ -484,7 +484,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/hooks.py",
+        "acs_harness_guardian/engine/hooks.py",
         (
             "stream-live-past-an-answer-rule",
             " and not step.policy.judges_answers:",
@@ -493,7 +493,7 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/redaction.py",
+        "acs_harness_guardian/text/redaction.py",
         (
             "leave-the-tail-of-an-overlapping-match",
             "done = max(done, -negative_end)",

@@ -7,7 +7,7 @@ import pytest
 from genai_prices import Usage
 from genai_prices.data import providers
 
-from acs_harness_guardian.pricing import PriceList
+from acs_harness_guardian.prices.pricing import PriceList
 
 cost = PriceList().cost
 MILLION_IN = {"input_tokens": 1_000_000}

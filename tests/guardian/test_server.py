@@ -17,9 +17,9 @@ from acs_harness.keys import read_secret_file
 from acs_harness.limits import MAX_REQUEST_BYTES
 from acs_harness.protocol import methods
 from acs_harness.protocol.canonical import canonical_json
-from acs_harness_guardian import hooks
-from acs_harness_guardian.engine import Engine
-from acs_harness_guardian.ledger import entry_hash
+from acs_harness_guardian.engine import hooks
+from acs_harness_guardian.engine.chain import entry_hash
+from acs_harness_guardian.engine.pipeline import Engine
 from acs_harness_guardian.policy import load_policy
 from acs_harness_guardian.server.reload import PolicyWatcher
 from acs_harness_guardian.state.memory import MemoryStore

@@ -5,8 +5,8 @@ import math
 
 import pytest
 
-from acs_harness_guardian.model_names import same_model
-from acs_harness_guardian.policy.expressions import Condition
+from acs_harness_guardian.conditions.expressions import Condition
+from acs_harness_guardian.prices.model_names import same_model
 from tests.guardian.client import Session, new_id
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from acs_harness.limits import MAX_NAMED_SESSIONS
-from acs_harness_guardian.engine import Engine
+from acs_harness_guardian.engine.pipeline import Engine
 from acs_harness_guardian.policy import load_policy
 from acs_harness_guardian.rpc import Request, RpcError, error_reply
 from acs_harness_guardian.state import STATE_VARIABLE, open_store

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from acs_harness.errors import ConfigError
 from acs_harness_guardian.display import plain_console, printable
 from acs_harness_guardian.policy import load_policy
-from acs_harness_guardian.pricing import PriceList
+from acs_harness_guardian.prices.pricing import PriceList
 from acs_harness_guardian.report.lines import Line, Reader
 from acs_harness_guardian.report.page import render_page
 from acs_harness_guardian.report.summary import Summary

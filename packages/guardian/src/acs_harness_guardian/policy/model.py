@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.policy.expressions import Condition
-from acs_harness_guardian.pricing import PriceList
+from acs_harness_guardian.conditions.expressions import Condition
+from acs_harness_guardian.prices.pricing import PriceList
 
 STEP_METHODS = tuple(method for method in methods.HOOK_SETS["all"] if method != methods.PING)
 CLOSING_METHODS = (methods.TURN_END, methods.SUBAGENT_STOP, methods.SESSION_END)

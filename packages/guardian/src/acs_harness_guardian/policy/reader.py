@@ -11,9 +11,7 @@ import re2
 from yaml import MappingNode, Node, SequenceNode
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.policy import document, values
-from acs_harness_guardian.policy.document import Mistake, Mistakes, suggest
-from acs_harness_guardian.policy.expressions import VARIABLES, Condition
+from acs_harness_guardian.conditions.expressions import VARIABLES, Condition
 from acs_harness_guardian.policy.model import (
     CLOSING_METHODS,
     STEP_METHODS,
@@ -24,8 +22,10 @@ from acs_harness_guardian.policy.model import (
     Rule,
     hook_name,
 )
-from acs_harness_guardian.policy.values import Fields, Reader
-from acs_harness_guardian.pricing import NANO, PriceList, Rates
+from acs_harness_guardian.prices.pricing import NANO, PriceList, Rates
+from acs_harness_guardian.syntax import document, values
+from acs_harness_guardian.syntax.document import Mistake, Mistakes, suggest
+from acs_harness_guardian.syntax.values import Fields, Reader
 
 _HOOKS = {hook_name(method): method for method in STEP_METHODS}
 _REQUEST = (methods.MODEL_CALL_REQUEST,)

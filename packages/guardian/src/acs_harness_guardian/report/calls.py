@@ -9,7 +9,7 @@ from itertools import count
 from acs_harness.protocol import methods
 from acs_harness_guardian.policy.model import CLOSING_METHODS
 from acs_harness_guardian.report.lines import Destination, Line
-from acs_harness_guardian.rules import FREE_OPERATIONS
+from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"
 WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK = "would_block", "would_change", "would_ask"

@@ -14,7 +14,7 @@ import orjson
 
 from acs_harness.emitter.audit import FORMAT_VERSION
 from acs_harness.errors import ConfigError
-from acs_harness_guardian.pricing import USAGE_FIELDS
+from acs_harness_guardian.prices.pricing import USAGE_FIELDS
 
 MAX_LINE_BYTES = 8 * 2**20
 MAX_NAME_LENGTH = 256

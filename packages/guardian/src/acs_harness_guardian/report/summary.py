@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.pricing import PriceList
+from acs_harness_guardian.prices.pricing import PriceList
 from acs_harness_guardian.report.calls import (
     BLOCKED,
     CHANGED,
@@ -27,7 +27,7 @@ from acs_harness_guardian.report.calls import (
     is_call_line,
 )
 from acs_harness_guardian.report.lines import Line, Reader
-from acs_harness_guardian.rules import FREE_OPERATIONS
+from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 GROUPINGS = ("agent", "user", "destination", "model", "purpose")
 MAX_NAMES = 10_000

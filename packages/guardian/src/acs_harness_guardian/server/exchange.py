@@ -13,10 +13,10 @@ from acs_harness.protocol import methods
 from acs_harness.protocol.canonical import NotCanonical, canonical_json
 from acs_harness.protocol.signing import Signer
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine import Engine
+from acs_harness_guardian.engine.pipeline import Engine
+from acs_harness_guardian.engine.sessions import SKEW_WINDOW_MS
 from acs_harness_guardian.rpc import Request, RpcError, error_reply
 from acs_harness_guardian.server.keyring import Keyring
-from acs_harness_guardian.sessions import SKEW_WINDOW_MS
 
 
 def exchange(body: bytes, keyring: Keyring, engine: Engine) -> tuple[int, bytes]:

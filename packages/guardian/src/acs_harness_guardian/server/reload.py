@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import logging
 
-from acs_harness_guardian.engine import Engine
+from acs_harness_guardian.engine.pipeline import Engine
 from acs_harness_guardian.policy import PolicyError, load_policy
-from acs_harness_guardian.policy.document import Mistake, read_bytes
+from acs_harness_guardian.syntax.document import Mistake, read_bytes
 
 logger = logging.getLogger("acs_harness.guardian")
 

@@ -6,13 +6,15 @@ import hashlib
 from collections.abc import Callable
 
 from acs_harness.protocol import methods
-from acs_harness_guardian import approvals, budgets, rpc
+from acs_harness_guardian import rpc
+from acs_harness_guardian.engine import approvals
+from acs_harness_guardian.engine.sessions import CLOSED_SECONDS, SESSION_SECONDS
 from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.rules import apply_rules
-from acs_harness_guardian.ruling import Ruling
-from acs_harness_guardian.sessions import CLOSED_SECONDS, SESSION_SECONDS
+from acs_harness_guardian.rules import budget
+from acs_harness_guardian.rules.evaluation import apply_rules
+from acs_harness_guardian.rules.ruling import Ruling
+from acs_harness_guardian.rules.step import Step, describe_model_call
 from acs_harness_guardian.state.records import DAY, Kind, Record
-from acs_harness_guardian.step import Step, describe_model_call
 
 CALL_SECONDS = DAY
 
@@ -34,7 +36,7 @@ def close_call(step: Step) -> None:
         Kind.CALL, _call_key(step, rpc.optional(step.payload, "request_id_ref", str))
     )
     if step.call and step.method == methods.MODEL_CALL_RESULT and (payer := _payer(step, step.call)):
-        budgets.settle(step, payer)
+        budget.settle(step, payer)
 
 
 def _payer(step: Step, call: Record) -> Record | None:
@@ -74,7 +76,7 @@ def _model_request(step: Step, ruling: Ruling) -> None:
         max_tokens = ruling.overrides.get("max_tokens", max_tokens)
     _supersede(step, call)
     if budget_rules and (step.harness_watches or ruling.decision != "deny"):
-        reservation = budgets.Reservation(step, ruling, budget_rules, call, max_tokens)
+        reservation = budget.Reservation(step, ruling, budget_rules, call, max_tokens)
         if _goes_ahead(step, ruling):
             call = call | reservation.commit()
     if _goes_ahead(step, ruling):
@@ -99,7 +101,7 @@ def _supersede(step: Step, call: Record) -> None:
     if superseded := rpc.optional(step.extra, "supersedes", str):
         key = _call_key(step, superseded)
         if earlier := step.records.get(Kind.CALL, key):
-            budgets.release(step.records, earlier)
+            budget.release(step.records, earlier)
             step.records.put(Kind.CALL, key, call | {"superseded": True}, CALL_SECONDS)
 
 

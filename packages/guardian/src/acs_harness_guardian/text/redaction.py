@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from acs_harness.protocol.pointer import format_pointer
-from acs_harness_guardian.escapes import unescaped, way_back
-from acs_harness_guardian.passages import Holds, Passage, leaves
 from acs_harness_guardian.policy.model import Rule
 from acs_harness_guardian.rpc import Json
+from acs_harness_guardian.text.escapes import unescaped, way_back
+from acs_harness_guardian.text.passages import Holds, Passage, leaves
 
 # JSON text inside JSON text, as a tool behind MCP returns it, is escaped twice.
 _LAYERS_OF_ESCAPES = 3

@@ -6,8 +6,8 @@ import hashlib
 
 from acs_harness.protocol.canonical import canonical_json
 from acs_harness_guardian import rpc
+from acs_harness_guardian.engine.sessions import SKEW_WINDOW_MS
 from acs_harness_guardian.rpc import Json, Request, RpcError
-from acs_harness_guardian.sessions import SKEW_WINDOW_MS
 from acs_harness_guardian.state.records import Kind, Record, Records
 
 # A timestamp at the window's far edge stays acceptable for two windows.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.escapes import as_read
-from acs_harness_guardian.policy.expressions import ConditionFailed
+from acs_harness_guardian.conditions.expressions import ConditionFailed
 from acs_harness_guardian.rpc import Json, RpcError
+from acs_harness_guardian.text.escapes import as_read
 
 Path = tuple[str | int, ...]
 

@@ -13,8 +13,8 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.policy import guards
-from acs_harness_guardian.policy.document import Mistake, suggest
+from acs_harness_guardian.conditions import guards
+from acs_harness_guardian.syntax.document import Mistake, suggest
 
 MAX_EXPRESSION_CHARS = 20_000
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.model_names import same_model
-from acs_harness_guardian.passages import Passage, joined, passages, tool_arguments
-from acs_harness_guardian.policy.expressions import ConditionFailed, for_cel
+from acs_harness_guardian.conditions.expressions import ConditionFailed, for_cel
+from acs_harness_guardian.engine.sessions import Family
 from acs_harness_guardian.policy.model import Policy
+from acs_harness_guardian.prices.model_names import same_model
 from acs_harness_guardian.rpc import Json, Request
-from acs_harness_guardian.sessions import Family
 from acs_harness_guardian.state.records import Record, Records
+from acs_harness_guardian.text.passages import Passage, joined, passages, tool_arguments
 
 _REQUIRED_LISTS = {
     methods.USER_MESSAGE: "content",

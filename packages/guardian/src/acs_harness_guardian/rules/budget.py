@@ -15,14 +15,15 @@ from datetime import UTC, datetime
 import orjson
 
 from acs_harness_guardian import rpc
+from acs_harness_guardian.engine.sessions import SESSION_SECONDS
 from acs_harness_guardian.policy.model import Budget, Rule
-from acs_harness_guardian.pricing import NANO, USAGE_FIELDS, Rates
+from acs_harness_guardian.prices.pricing import NANO, USAGE_FIELDS, Rates
 from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.rules import NO_OUTPUT, lower
-from acs_harness_guardian.ruling import Ruling
-from acs_harness_guardian.sessions import SESSION_SECONDS
+from acs_harness_guardian.rules.evaluation import lower
+from acs_harness_guardian.rules.operations import NO_OUTPUT
+from acs_harness_guardian.rules.ruling import Ruling
+from acs_harness_guardian.rules.step import Step
 from acs_harness_guardian.state.records import DAY, HOUR, Kind, Record, Records
-from acs_harness_guardian.step import Step
 
 USUAL_OUTPUT_TOKENS = 4096
 # How long an account is kept after its last use.

@@ -7,9 +7,9 @@ import hashlib
 from acs_harness.protocol.canonical import canonical_json
 from acs_harness_guardian import rpc
 from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.ruling import ASK_SECONDS, Ruling
+from acs_harness_guardian.rules.ruling import ASK_SECONDS, Ruling
+from acs_harness_guardian.rules.step import Step
 from acs_harness_guardian.state.records import MINUTE, Kind
-from acs_harness_guardian.step import Step
 
 _ANSWER = "x_acs_lab_ask_answer"
 

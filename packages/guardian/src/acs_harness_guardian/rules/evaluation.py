@@ -4,19 +4,13 @@ from __future__ import annotations
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.policy.expressions import ConditionFailed
+from acs_harness_guardian.conditions.expressions import ConditionFailed
 from acs_harness_guardian.policy.model import CLOSING_METHODS, Rule
-from acs_harness_guardian.redaction import Redactor
-from acs_harness_guardian.ruling import Ruling
-from acs_harness_guardian.step import Step
+from acs_harness_guardian.rules.operations import FREE_OPERATIONS, NO_OUTPUT
+from acs_harness_guardian.rules.ruling import Ruling
+from acs_harness_guardian.rules.step import Step
+from acs_harness_guardian.text.redaction import Redactor
 
-# Operations that run no model, and so cost nothing.
-FREE_OPERATIONS = frozenset({"count_tokens", "store_conversation"})
-# Operations that write no text, so that they have no output limit and no temperature.
-NO_OUTPUT = FREE_OPERATIONS | (
-    {"embeddings", "create_cache", "moderation", "rerank"}
-    | {"image_generation", "video_generation", "speech", "transcription"}
-)
 # What providers use when a call sets none.
 _USUAL_TEMPERATURE = 1.0
 _DETACHED = (

@@ -9,7 +9,7 @@ from typing import Any
 
 from yaml import Node, ScalarNode
 
-from acs_harness_guardian.policy.document import Mistake, Mistakes, members, suggest
+from acs_harness_guardian.syntax.document import Mistake, Mistakes, members, suggest
 
 Reader = Callable[[Node, str], Any]
 

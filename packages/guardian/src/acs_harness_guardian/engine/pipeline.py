@@ -8,12 +8,13 @@ import traceback
 from datetime import UTC, datetime
 
 from acs_harness.protocol import methods
-from acs_harness_guardian import hooks, ledger, rpc, sessions
+from acs_harness_guardian import rpc
+from acs_harness_guardian.engine import chain, hooks, sessions
 from acs_harness_guardian.policy.model import CLOSING_METHODS, Policy
-from acs_harness_guardian.pricing import load_bundled_prices
+from acs_harness_guardian.prices.pricing import load_bundled_prices
 from acs_harness_guardian.rpc import Json, Request, RpcError
+from acs_harness_guardian.rules.step import Step
 from acs_harness_guardian.state import Kind, Records, Store, StoreError
-from acs_harness_guardian.step import Step
 
 logger = logging.getLogger("acs_harness.guardian")
 
@@ -76,7 +77,7 @@ class Engine:
 
 def _transaction(request: Request, request_hash: str | None, policy: Policy, records: Records) -> Json:
     if request_hash:
-        ledger.refuse_replay(request, records)
+        chain.refuse_replay(request, records)
     if request.method == methods.HELLO:
         return sessions.shake_hands(request, policy, records)
     if not rpc.required(request.params, "acs_version", str).startswith("0.1."):
@@ -90,7 +91,7 @@ def _transaction(request: Request, request_hash: str | None, policy: Policy, rec
         raise RpcError(rpc.NOT_NEGOTIATED, "No handshake covers this step", method=request.method)
     result = _final(request)
     if request_hash:
-        session = ledger.extend_chain(session, request, request_hash)
+        session = chain.extend_chain(session, request, request_hash)
         records.put(kind, request.session_id, session, seconds)
         result["chain_hash"] = session["chain"][1]
     step = Step(request, policy, records, session)

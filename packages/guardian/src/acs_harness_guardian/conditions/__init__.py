@@ -1,0 +1,1 @@
+"""The `when` of a rule: CEL expressions over the variables of a step."""

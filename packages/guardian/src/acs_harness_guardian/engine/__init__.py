@@ -1,0 +1,1 @@
+"""Answers a request: read, detect, decide, commit."""

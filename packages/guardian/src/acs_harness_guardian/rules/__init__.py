@@ -1,0 +1,1 @@
+"""The kinds of rule, and what they make of a step."""

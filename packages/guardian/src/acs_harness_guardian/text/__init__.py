@@ -1,0 +1,1 @@
+"""Finds the text in a step, and changes it."""
