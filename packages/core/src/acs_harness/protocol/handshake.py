@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from acs_harness.protocol import failures
 from acs_harness.protocol.decisions import VERSION_PATTERN, is_count
@@ -19,6 +19,8 @@ class Terms:
     per_method_ms: dict[str, int]
     # The Guardian may tighten the harness's posture, never loosen it.
     denies_on_failure: bool
+    # The hello's `x_harness`: what this Guardian can do beyond the standard. Empty for a stock one.
+    additions: Json = field(default_factory=dict)
 
     def seconds_for(self, method: str) -> float:
         return self.per_method_ms.get(method, self.default_ms) / 1000
@@ -43,7 +45,7 @@ def read_server_hello(result: Json, hello: Json) -> Terms:
             f"The Guardian's hello has an unusable {problem}.",
             follows_posture=True,
         )
-    timeouts = result["timeout_config"]
+    timeouts, additions = result["timeout_config"], result.get("x_harness")
     return Terms(
         evaluated=frozenset(
             name for name in hello["methods_implemented"] if name in result["methods_evaluated"]
@@ -51,6 +53,7 @@ def read_server_hello(result: Json, hello: Json) -> Terms:
         default_ms=timeouts["default_ms"],
         per_method_ms=timeouts.get("per_method_ms", {}),
         denies_on_failure=result.get("on_decision_failure") == "deny",
+        additions=additions if isinstance(additions, dict) else {},
     )
 
 
