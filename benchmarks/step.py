@@ -11,9 +11,9 @@ from agent_hooks import ALLOW, AgentContextBuilder, InterceptionEmitter, Verdict
 
 from acs_harness.emitter.emitter import Message
 from acs_harness.emitter.sessions import Session
-from acs_harness.flow import run_sync
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import new_id
+from acs_harness.runtime.flow import run_sync
 from benchmarks import servers
 from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Target, atimed
 from benchmarks.workload import MODEL, NO_RULES, conversation

@@ -136,7 +136,7 @@ EMITTER = [
 
 STEPS = [
     *in_file(
-        "acs_harness/steps/judging.py",
+        "acs_harness/judging/judge.py",
         (
             "invert-the-verdict",
             "if decision.kind == ALLOW or",
@@ -163,7 +163,7 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/steps/approvals.py",
+        "acs_harness/judging/approvals.py",
         (
             "take-anything-truthy-as-a-yes",
             "if answer is True else",
@@ -172,7 +172,7 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/steps/model_call.py",
+        "acs_harness/calls/model_call.py",
         (
             "ask-only-one-of-two-guards",
             "for turn in self._turns:",
@@ -193,7 +193,7 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/steps/outgoing.py",
+        "acs_harness/calls/outgoing.py",
         (
             "let-a-cap-raise-a-limit",
             "self.max_tokens is not None and 0 < self.max_tokens <= limit",
@@ -220,7 +220,7 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/steps/incoming.py",
+        "acs_harness/calls/incoming.py",
         (
             "deliver-an-unreadable-answer",
             "yield from turn.cannot_ask(step, problem)",
@@ -235,7 +235,7 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/steps/tool_call.py",
+        "acs_harness/calls/tool_call.py",
         (
             "run-a-tool-with-its-old-arguments",
             "self._arguments.update(change.overrides)",

@@ -18,8 +18,8 @@ from acs_harness.adapter import (
     stream_model,
 )
 from acs_harness.adapter.codecs import ChatRequest
+from acs_harness.calls.providers import provider_of_host, route_name_at
 from acs_harness.routes import Server
-from acs_harness.steps.providers import provider_of_host, route_name_at
 from tests.core.toy import ToyCall, run_agent
 
 ROUTES = {"inhouse": ModelRoute(base_url="http://127.0.0.1:9/v1", api_key="route-key")}

@@ -18,7 +18,7 @@ from acs_harness import Denied
 from acs_harness.errors import Unreadable
 from acs_harness.formats.openai.chat import ChatAnswer, ChatRequest
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
 from acs_harness.wire import reading
 from acs_harness.wire.compression import Decoder
 from tests.wire.checks import outcomes

@@ -13,7 +13,7 @@ import zstandard
 
 from acs_harness import Denied
 from acs_harness.errors import NEUTRAL_SENTENCE
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
 from tests.support.provider import Answer
 from tests.wire.checks import answer_text, last_result, outcomes
 from tests.wire.clients import CLIENTS, JSON, NO_TRUST, chat, chat_url, fetch, rendered

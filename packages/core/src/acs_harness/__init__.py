@@ -3,8 +3,8 @@
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import ConfigError, Denied
 from acs_harness.guard import Guard
+from acs_harness.judging.approvals import ApprovalRequest
+from acs_harness.judging.callbacks import Notice
 from acs_harness.routes import ModelRoute
-from acs_harness.steps.approvals import ApprovalRequest
-from acs_harness.steps.callbacks import Notice
 
 __all__ = ["ApprovalRequest", "ConfigError", "Denied", "Guard", "ModelRoute", "Notice", "Verdict"]

@@ -9,8 +9,8 @@ from contextlib import aclosing
 from acs_harness.adapter import astream_run
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied
 from acs_harness.guard import Approver, Guard, new_run
-from acs_harness.steps.callbacks import Notice
-from acs_harness.steps.identity import make_identity
+from acs_harness.judging.callbacks import Notice
+from acs_harness.runs.identity import make_identity
 
 try:
     from ag_ui.core import BaseEvent, CustomEvent, EventType, RunAgentInput, RunErrorEvent, RunStartedEvent

@@ -12,7 +12,7 @@ from typing import Any
 
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied
 from acs_harness.guard import Guard
-from acs_harness.steps.context import FRAME, Frame, entered
+from acs_harness.runtime.context import FRAME, Place, entered
 
 __all__ = ["ScopeMiddleware"]
 
@@ -25,7 +25,7 @@ _Caller = Mapping[str, Any] | None
 @dataclass
 class _Request:
     # Where the server was when the request came.
-    around: Frame | None
+    around: Place | None
     responded: bool = False
 
 

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from acs_harness.emitter.tracing import flush_spans, is_tracing
 from acs_harness.emitter.verdict import Verdict
-from acs_harness.flow import Blocking, Flow, run_async, run_sync
+from acs_harness.judging.approvals import ApprovalRequest
+from acs_harness.judging.callbacks import Notice
 from acs_harness.routes import ModelRoute
+from acs_harness.runs.current import install, uninstall
+from acs_harness.runs.harness import Harness
+from acs_harness.runs.identity import Identity, make_identity
+from acs_harness.runs.run import Run
+from acs_harness.runs.turn import Turn
+from acs_harness.runtime.collector import protect_context
+from acs_harness.runtime.flow import Blocking, Flow, run_async, run_sync
+from acs_harness.runtime.threads import follow_threads
 from acs_harness.scope import Scope
 from acs_harness.settings import load_settings
-from acs_harness.steps.approvals import ApprovalRequest
-from acs_harness.steps.callbacks import Notice
-from acs_harness.steps.collector import protect_context
-from acs_harness.steps.harness import Harness
-from acs_harness.steps.identity import Identity, make_identity
-from acs_harness.steps.run import Run, install, uninstall
-from acs_harness.steps.threads import follow_threads
-from acs_harness.steps.turn import Turn
 
 if TYPE_CHECKING:
     import ssl

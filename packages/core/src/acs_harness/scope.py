@@ -6,8 +6,8 @@ import logging
 from types import TracebackType
 
 from acs_harness.errors import ConfigError, Denied
-from acs_harness.flow import Flow, run_async, run_sync
-from acs_harness.steps.run import Run
+from acs_harness.runs.run import Run
+from acs_harness.runtime.flow import Flow, run_async, run_sync
 
 logger = logging.getLogger("acs_harness")
 

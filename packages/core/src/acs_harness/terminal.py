@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 
-from acs_harness.steps.approvals import ApprovalRequest
-from acs_harness.steps.callbacks import without_escapes
+from acs_harness.judging.approvals import ApprovalRequest
+from acs_harness.judging.callbacks import without_escapes
 
 __all__ = ["terminal_approver"]
 

@@ -26,8 +26,9 @@ from acs_harness.adapter.subclasses import for_every_subclass
 from acs_harness.adapter.tools import ToolOutcome, call_tool
 from acs_harness.adapter.values import with_edits
 from acs_harness.adapter.variables import setting
+from acs_harness.calls.messages import MessageItem, judge_final_response, judge_user_message
+from acs_harness.calls.tool_call import ToolCall
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
-from acs_harness.flow import Flow, Invoke, run_async, run_sync
 from acs_harness.formats.content import (
     Content,
     Editable,
@@ -42,12 +43,11 @@ from acs_harness.formats.content import (
     tool_response_part,
 )
 from acs_harness.formats.model import ModelAnswer, ModelRequest, Usage
-from acs_harness.patching import Hook, Library, when_imported, wrap_attribute
 from acs_harness.protocol.projection import to_json
 from acs_harness.routes import Server, server_of
-from acs_harness.steps.messages import MessageItem, judge_final_response, judge_user_message
-from acs_harness.steps.run import Run
-from acs_harness.steps.tool_call import ToolCall
+from acs_harness.runs.run import Run
+from acs_harness.runtime.flow import Flow, Invoke, run_async, run_sync
+from acs_harness.runtime.patching import Hook, Library, when_imported, wrap_attribute
 
 __all__ = [
     "NEUTRAL_SENTENCE",

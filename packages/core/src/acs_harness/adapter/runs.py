@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from acs_harness.adapter.reading import aread_under, read_under
 from acs_harness.errors import ConfigError, Denied
-from acs_harness.flow import run_async, run_sync
 from acs_harness.guard import Guard, new_run
-from acs_harness.steps.context import Frame, entered
-from acs_harness.steps.identity import make_identity
-from acs_harness.steps.run import Run, current_frame
+from acs_harness.runs.current import current_frame
+from acs_harness.runs.identity import make_identity
+from acs_harness.runs.run import Frame, Run
+from acs_harness.runtime.context import entered
+from acs_harness.runtime.flow import run_async, run_sync
 
 T = TypeVar("T")
 

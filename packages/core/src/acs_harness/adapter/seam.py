@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from acs_harness.adapter.reading import aread_under, read_under
+from acs_harness.calls.incoming import UnreadableAnswer
+from acs_harness.calls.model_call import ModelCall, UnreadableRequest
 from acs_harness.errors import Denied
-from acs_harness.flow import Flow, Invoke, run_async, run_sync
 from acs_harness.formats.model import ModelAnswer, ModelRequest
+from acs_harness.judging.judge import own_failure
 from acs_harness.protocol import failures, methods
 from acs_harness.routes import Server
-from acs_harness.steps.context import entered
-from acs_harness.steps.incoming import UnreadableAnswer
-from acs_harness.steps.judging import own_failure
-from acs_harness.steps.model_call import ModelCall, UnreadableRequest
-from acs_harness.steps.refusals import SeamMark
-from acs_harness.steps.run import current_frame
+from acs_harness.runs.current import current_frame
+from acs_harness.runs.refusals import SeamMark
+from acs_harness.runtime.context import entered
+from acs_harness.runtime.flow import Flow, Invoke, run_async, run_sync
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class SeamGate(Generic[T]):
 
     def __init__(self, call: SeamCall[T]) -> None:
         frame = current_frame()
-        if frame is None or frame.run is None:
+        if frame is None:
             raise (call.denied or Denied)(
                 method=methods.MODEL_CALL_REQUEST,
                 reasoning="The adapter met a model call outside any run, so no Guard is known for it.",

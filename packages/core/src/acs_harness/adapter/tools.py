@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from acs_harness.adapter.arguments import as_declared
+from acs_harness.calls.tool_call import ToolCall
 from acs_harness.errors import NEUTRAL_SENTENCE
-from acs_harness.flow import Flow, Invoke
-from acs_harness.steps.run import Run
-from acs_harness.steps.tool_call import ToolCall
+from acs_harness.runs.run import Run
+from acs_harness.runtime.flow import Flow, Invoke
 
 
 @dataclass(frozen=True, repr=False)

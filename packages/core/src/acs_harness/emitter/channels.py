@@ -8,7 +8,6 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from acs_harness.errors import is_timeout
-from acs_harness.flow import Blocking, Flow
 from acs_harness.limits import STOCK_ENVELOPE_BYTES
 from acs_harness.packages import import_guardian
 from acs_harness.protocol import failures, methods
@@ -17,6 +16,7 @@ from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.replies import parse_reply, result_of
 from acs_harness.protocol.signing import Signer, derive_key
+from acs_harness.runtime.flow import Blocking, Flow
 from acs_harness.settings import Remote, Settings
 
 # A policy reads only the caller from these steps, and `make_identity` has made that canonical.

@@ -8,7 +8,6 @@ from typing import Any
 from acs_harness.emitter.channels import open_channel
 from acs_harness.emitter.sessions import Session, table_for
 from acs_harness.errors import Unreadable
-from acs_harness.flow import Flow
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.canonical import NotCanonical
 from acs_harness.protocol.decisions import Decision, read_decision
@@ -16,6 +15,7 @@ from acs_harness.protocol.envelope import Json, new_id, request_envelope
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms, client_hello, read_server_hello
 from acs_harness.protocol.projection import to_json
+from acs_harness.runtime.flow import Flow
 from acs_harness.settings import Settings
 
 # Sockets cannot wait for any time that a Guardian might name.

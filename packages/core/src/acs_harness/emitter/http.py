@@ -17,11 +17,11 @@ from urllib.parse import urlsplit
 import httpcore
 
 from acs_harness.emitter.backends import AsyncBackend, DeadlineBackend
-from acs_harness.flow import Effect
-from acs_harness.forks import watch_forks
 from acs_harness.limits import MAX_GUARDIAN_REPLY_BYTES
 from acs_harness.protocol import failures
 from acs_harness.protocol.failures import DecisionFailure
+from acs_harness.runtime.flow import Effect
+from acs_harness.runtime.forks import watch_forks
 from acs_harness.tls import ssl_context
 
 _MAX_IDLE = 64

@@ -11,11 +11,11 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from acs_harness.emitter.channels import Channel
-from acs_harness.forks import watch_forks
 from acs_harness.limits import MAX_NAMED_SESSIONS
 from acs_harness.protocol.envelope import new_id
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
+from acs_harness.runtime.forks import watch_forks
 
 # Changing this would cut every named conversation off from its state at the Guardian.
 _NAMESPACE = uuid.UUID("7c1d0c5e-3f0b-4b7a-9d55-2a6f4f1e8b90")

@@ -15,9 +15,9 @@ from typing import Any
 
 from acs_harness.emitter.spans import StepSpan, span_of
 from acs_harness.emitter.verdict import Verdict
-from acs_harness.forks import watch_forks
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import Json
+from acs_harness.runtime.forks import watch_forks
 
 logger = logging.getLogger("acs_harness")
 

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from acs_harness.launcher.flags import is_python, isolating_option
-from acs_harness.patching import when_imported, wrap_attribute
+from acs_harness.runtime.patching import when_imported, wrap_attribute
 
 logger = logging.getLogger("acs_harness")
 

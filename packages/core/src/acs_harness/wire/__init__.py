@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from importlib import import_module
 
-from acs_harness.patching import when_imported
+from acs_harness.runtime.patching import when_imported
 from acs_harness.wire.hooks import STACKS
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from acs_harness.calls.model_call import ModelCall
 from acs_harness.errors import CannotApply
-from acs_harness.flow import Flow
 from acs_harness.formats.codec import WireAnswer, WireRequest
 from acs_harness.protocol import methods
-from acs_harness.steps.model_call import ModelCall
+from acs_harness.runtime.flow import Flow
 from acs_harness.wire.exchange import Body, Headers, Reply, Upstream, without
 from acs_harness.wire.live import LiveBody, WatchedBody
 from acs_harness.wire.reading import Reading

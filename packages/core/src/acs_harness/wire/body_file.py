@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acs_harness.flow import run_sync
+from acs_harness.runtime.flow import run_sync
 from acs_harness.wire.exchange import Body
 
 

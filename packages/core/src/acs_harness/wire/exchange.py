@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
 from acs_harness.errors import Denied
-from acs_harness.flow import Effect, Flow, Invoke
+from acs_harness.runtime.flow import Effect, Flow, Invoke
 
 Headers = list[tuple[str, str]]
 # They describe a body, so they are wrong for an edited one.

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from acs_harness.calls.model_call import ModelCall
 from acs_harness.errors import CannotApply, Denied
-from acs_harness.flow import Flow, Invoke
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.opaque import OpaqueRequest
 from acs_harness.protocol import methods
 from acs_harness.routes import Server, server_of
-from acs_harness.steps.context import Frame
-from acs_harness.steps.model_call import ModelCall
-from acs_harness.steps.run import current_frame
+from acs_harness.runs.current import current_frame
+from acs_harness.runs.run import Frame
+from acs_harness.runtime.flow import Flow, Invoke
 from acs_harness.wire.answers import judge_answer, unchanged
 from acs_harness.wire.exchange import Edit, Exchange, Reply, Retrying, Upstream
 from acs_harness.wire.layers import cleared, is_cleared
@@ -52,7 +52,7 @@ def _judge_if_model_call(exchange: Exchange) -> Flow[Reply | None] | None:
 
 def _frame_on_wire() -> Frame | None:
     frame = current_frame()
-    if frame is None or frame.run is None or not any(turn.harness.settings.wire for turn in frame.run.turns):
+    if frame is None or not any(turn.harness.settings.wire for turn in frame.run.turns):
         return None
     return frame
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from importlib.util import find_spec
 
-from acs_harness.patching import Hook, Library
+from acs_harness.runtime.patching import Hook, Library
 
 _AIOHTTP = Library("aiohttp", ">=3.12.1,<4")
 _BOTOCORE = Library("botocore", ">=1.35,<2")

@@ -7,11 +7,11 @@ import weakref
 from abc import abstractmethod
 from contextlib import suppress
 
-from acs_harness import forks
+from acs_harness.calls.model_call import ModelCall
 from acs_harness.errors import Denied
-from acs_harness.flow import Flow, in_thread, run_sync
 from acs_harness.protocol import methods
-from acs_harness.steps.model_call import ModelCall
+from acs_harness.runtime import forks
+from acs_harness.runtime.flow import Flow, in_thread, run_sync
 from acs_harness.wire.exchange import Body, Upstream
 from acs_harness.wire.reading import Reading
 from acs_harness.wire.refusal import own_refusal

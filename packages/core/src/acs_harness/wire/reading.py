@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from acs_harness.calls.incoming import UnreadableAnswer
 from acs_harness.formats.codec import StreamReader, WireRequest
 from acs_harness.formats.model import ModelAnswer
 from acs_harness.limits import MAX_ANSWER_BYTES
-from acs_harness.steps.incoming import UnreadableAnswer
 from acs_harness.wire.compression import Decoder
 from acs_harness.wire.exchange import Upstream
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
-from acs_harness.flow import Flow
+from acs_harness.runtime.flow import Flow
 from acs_harness.wire.exchange import Body, Upstream
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
+from acs_harness.calls.model_call import UnreadableRequest
 from acs_harness.errors import Unreadable
 from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.openai.paths import REALTIME_REFUSAL
 from acs_harness.formats.recognition import is_model_path, is_ordinary_json, recognise
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
-from acs_harness.steps.context import FRAME
-from acs_harness.steps.model_call import UnreadableRequest
+from acs_harness.runs.run import Frame
+from acs_harness.runtime.context import FRAME
 from acs_harness.wire.compression import Decoder
 from acs_harness.wire.exchange import Exchange
 
@@ -34,7 +35,7 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
     """A new codec each time, or an `UnreadableRequest`, or None for other traffic."""
     path, _, query = exchange.target.partition("?")
     frame = FRAME.get()
-    in_model_seam = frame is not None and frame.seam is not None
+    in_model_seam = isinstance(frame, Frame) and frame.seam is not None
     if exchange.method == "POST" and not in_model_seam and is_ordinary_json(path, exchange.body):
         return None
     try:

@@ -9,12 +9,12 @@ import orjson
 
 from acs_harness.emitter.emitter import Emitter, Message
 from acs_harness.emitter.sessions import Session
-from acs_harness.flow import Flow
 from acs_harness.protocol import methods
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
+from acs_harness.runtime.flow import Flow
 from acs_harness.settings import Settings
 
 AGENT = "acs-harness-doctor"

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from acs_harness.errors import CannotApply
-from acs_harness.patching import Hook
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
-from acs_harness.steps.run import is_guarded
+from acs_harness.runs.current import is_guarded
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.patching import Hook
 from acs_harness.wire.exchange import BODY_HEADERS, Edit, split_url, without
 from acs_harness.wire.signing import SIGNER
 

@@ -10,11 +10,11 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Any
 
-from acs_harness.flow import run_async, run_sync
 from acs_harness.limits import MAX_REQUEST_BYTES
-from acs_harness.patching import Hook
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
-from acs_harness.steps.run import is_guarded
+from acs_harness.runs.current import is_guarded
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.flow import run_async, run_sync
+from acs_harness.runtime.patching import Hook
 from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply, Timeouts, Upstream, without
 from acs_harness.wire.gate import gate
 from acs_harness.wire.spotting import METHODS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from acs_harness.patching import Hook
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.patching import Hook
 
 
 def wrap(build_response: Hook) -> None:

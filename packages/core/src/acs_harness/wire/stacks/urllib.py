@@ -12,10 +12,10 @@ from typing import Any
 from urllib.error import URLError
 
 from acs_harness.errors import is_timeout
-from acs_harness.flow import run_sync
-from acs_harness.patching import Hook
-from acs_harness.steps.refusals import REFUSAL_ATTRIBUTE
-from acs_harness.steps.run import is_guarded
+from acs_harness.runs.current import is_guarded
+from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.flow import run_sync
+from acs_harness.runtime.patching import Hook
 from acs_harness.wire import uploads
 from acs_harness.wire.body_file import BodyFile
 from acs_harness.wire.exchange import (

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from acs_harness.flow import run_async, run_sync
-from acs_harness.patching import Hook
-from acs_harness.steps.run import is_guarded
+from acs_harness.runs.current import is_guarded
+from acs_harness.runtime.flow import run_async, run_sync
+from acs_harness.runtime.patching import Hook
 from acs_harness.wire.exchange import Edit, Exchange, Reply, Timeouts, Upstream
 from acs_harness.wire.gate import gate
 

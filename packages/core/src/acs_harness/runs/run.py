@@ -3,24 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from acs_harness import forks
 from acs_harness.errors import Denied
-from acs_harness.flow import Flow, Invoke
+from acs_harness.judging.records import record_own_refusal
+from acs_harness.judging.step import Step
 from acs_harness.protocol import failures, methods
-from acs_harness.steps.context import FRAME, Frame, entered
-from acs_harness.steps.harness import Harness
-from acs_harness.steps.identity import Identity
-from acs_harness.steps.records import record_own_refusal
-from acs_harness.steps.refusals import Refusals, refusal_behind
-from acs_harness.steps.step import Step
-from acs_harness.steps.turn import Turn
+from acs_harness.runs.harness import Harness
+from acs_harness.runs.identity import Identity
+from acs_harness.runs.refusals import Refusals, SeamMark, refusal_behind
+from acs_harness.runs.turn import Turn
+from acs_harness.runtime import forks
+from acs_harness.runtime.context import FRAME, entered
+from acs_harness.runtime.flow import Flow, Invoke
 
 if TYPE_CHECKING:
-    from acs_harness.steps.model_call import ModelCall
+    from acs_harness.calls.model_call import ModelCall
 
-_installed: Harness | None = None
+
+class Frame(NamedTuple):
+    """A place in a Run."""
+
+    run: Run
+    purpose: str | None = None
+    seam: SeamMark | None = None
+    # The toolCallRequest whose tool is running.
+    tool_request_id: str | None = None
+
+    def for_new_thread(self) -> Detached:
+        return Detached(
+            tuple(turn.harness for turn in self.run.turns if turn.detached or not turn.is_standing)
+        )
+
+
+class Detached(NamedTuple):
+    """The place of a thread that a Run started: under its Guards, but outside its turns."""
+
+    guards: tuple[Harness, ...]
+
+    def for_new_thread(self) -> Detached:
+        return self
 
 
 class Run:
@@ -96,10 +118,12 @@ class Run:
 
     def attach(self) -> None:
         """Take a place among the Runs around this code. The turn itself opens at its first step."""
+        from acs_harness.runs.current import resolve
+
         made_in, self._made_in = self._made_in, None
-        frame = _resolve(made_in if made_in and made_in.run and made_in.run.live else FRAME.get())
+        frame = resolve(made_in if isinstance(made_in, Frame) and made_in.run.live else FRAME.get())
         around: tuple[Turn, ...] = ()
-        if frame is not None and frame.run is not None:
+        if frame is not None:
             self.outer = frame.run
             # `guard.install()` is for calls that belong to no Run.
             around = tuple(turn for turn in frame.run.turns if turn.detached or not turn.is_standing)
@@ -244,54 +268,3 @@ class Run:
         if isinstance(error, Denied):
             return error
         return self.refusals.final or refusal_behind(error, self.latest_refusal) or self.refusals.unanswered
-
-
-def install(harness: Harness) -> None:
-    global _installed
-    _installed = harness
-
-
-def uninstall(harness: Harness) -> None:
-    global _installed
-    if _installed is harness:
-        _installed = None
-
-
-def is_guarded() -> bool:
-    """A cheap test, for traffic that is probably not a model call."""
-    return _installed is not None or FRAME.get() is not None
-
-
-def current_frame() -> Frame | None:
-    """Where the current code is. Its `run` is set and live. None if no Guard is to judge its calls."""
-    return _resolve(FRAME.get())
-
-
-def guards_of(frame: Frame) -> tuple[Harness, ...]:
-    """Those that work started here stays under."""
-    if frame.run is None:
-        return frame.detached_from
-    return tuple(turn.harness for turn in frame.run.turns if turn.detached or not turn.is_standing)
-
-
-def _resolve(frame: Frame | None) -> Frame | None:
-    if frame is not None and frame.run is not None and frame.run.live:
-        return frame
-    # Work that outlives its Run falls to the nearest one still live, and is detached under the other Guards.
-    survivor = frame.run if frame else None
-    while survivor is not None and not survivor.live:
-        survivor = survivor.outer
-    turns = [turn for turn in survivor.turns if not turn.is_standing] if survivor else []
-    for harness in guards_of(frame) if frame else ():
-        if not any(turn.harness is harness for turn in turns):
-            turns.append(Turn.standing(harness, harness.process_session(detached=True), detached=True))
-    if not turns:
-        if _installed is None:
-            return None
-        session = _installed.process_session(detached=False)
-        turns.append(Turn.standing(_installed, session, quiet=frame is not None and frame.in_callback))
-    if survivor is not None and list(survivor.turns) == turns:
-        return Frame(survivor, "helper" if survivor.framework else None)
-    run = Run(turns[0].harness, Identity(), responds=False)
-    run.turns, run.outer, run._live, run._made_in = tuple(turns), survivor, True, None
-    return Frame(run)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from acs_harness.errors import CannotApply, Denied
-from acs_harness.flow import Flow
 from acs_harness.formats.content import Content, Editable, Media, Part, item_of, plain, redact_tree
+from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.modifications import Modifications
-from acs_harness.steps.run import Run
-from acs_harness.steps.step import Step
+from acs_harness.runs.run import Run
+from acs_harness.runtime.flow import Flow
 
 # Text, inline media, or a ready part such as {"type": "image", "value": url}.
 MessageItem = str | Media | Part

@@ -7,18 +7,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from acs_harness.calls.tool_traces import remember_output
 from acs_harness.errors import CannotApply, Denied, is_timeout
-from acs_harness.flow import Flow
 from acs_harness.formats.content import Editable, plain, redact_tree
+from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import known
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.protocol.projection import to_json
-from acs_harness.steps.context import Frame, entered
-from acs_harness.steps.run import Run
-from acs_harness.steps.step import Step
-from acs_harness.steps.tool_traces import remember_output
-from acs_harness.steps.turn import Turn
+from acs_harness.runs.run import Frame, Run
+from acs_harness.runs.turn import Turn
+from acs_harness.runtime.context import entered
+from acs_harness.runtime.flow import Flow
 
 
 class ToolCall:

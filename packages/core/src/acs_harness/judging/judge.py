@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from acs_harness.emitter.emitter import Message
 from acs_harness.errors import CannotApply, Denied, Unreadable
-from acs_harness.flow import Flow, Sleep
+from acs_harness.judging.approvals import ApprovalRequest, refusal_of
+from acs_harness.judging.callbacks import log_notice, notice_from
+from acs_harness.judging.records import record
+from acs_harness.judging.step import Step
 from acs_harness.limits import MAX_DEFERRALS
 from acs_harness.protocol import failures
 from acs_harness.protocol.decisions import ALLOW, ASK, DEFER, DENY, MODIFY, Decision
@@ -17,13 +20,10 @@ from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
 from acs_harness.protocol.modifications import read_modifications
 from acs_harness.protocol.projection import to_json
-from acs_harness.steps.approvals import ApprovalRequest, refusal_of
-from acs_harness.steps.callbacks import log_notice, notice_from
-from acs_harness.steps.records import record
-from acs_harness.steps.step import Step
+from acs_harness.runtime.flow import Flow, Sleep
 
 if TYPE_CHECKING:
-    from acs_harness.steps.turn import Turn
+    from acs_harness.runs.turn import Turn
 
 logger = logging.getLogger("acs_harness")
 

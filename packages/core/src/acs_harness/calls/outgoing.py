@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from acs_harness.calls.providers import provider_of_host, route_name_at
+from acs_harness.calls.tool_traces import trace_tools
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.content import Content
 from acs_harness.formats.estimate import estimate_tokens
@@ -15,9 +17,7 @@ from acs_harness.protocol.decisions import is_count
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications, Redaction
 from acs_harness.routes import ModelRoute, Server
-from acs_harness.steps.providers import provider_of_host, route_name_at
-from acs_harness.steps.tool_traces import trace_tools
-from acs_harness.steps.turn import Turn
+from acs_harness.runs.turn import Turn
 
 _OVERRIDES = ("model", "server", "max_tokens", "temperature")
 

@@ -9,10 +9,10 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any
 
-from acs_harness.flow import Effect, Flow, await_here, in_thread
 from acs_harness.limits import MAX_NOTICE_CHARS
-from acs_harness.steps.context import IN_CALLBACK, entered
-from acs_harness.steps.identity import Callback
+from acs_harness.runs.identity import Callback
+from acs_harness.runtime.context import IN_CALLBACK, entered
+from acs_harness.runtime.flow import Effect, Flow, await_here, in_thread
 
 logger = logging.getLogger("acs_harness")
 

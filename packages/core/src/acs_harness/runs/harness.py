@@ -7,9 +7,9 @@ import threading
 from acs_harness.emitter.audit import AuditFile
 from acs_harness.emitter.emitter import Emitter
 from acs_harness.emitter.sessions import Session
-from acs_harness.forks import watch_forks
+from acs_harness.runs.identity import Callback, checked_callback
+from acs_harness.runtime.forks import watch_forks
 from acs_harness.settings import Settings
-from acs_harness.steps.identity import Callback, checked_callback
 
 DEFAULT_AGENT = "acs-harness"
 

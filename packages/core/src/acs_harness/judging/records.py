@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from acs_harness.emitter.tracing import trace_step
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import Denied
+from acs_harness.judging.step import Step
 from acs_harness.protocol import failures
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import Json, timestamp
-from acs_harness.steps.step import Step
 
 if TYPE_CHECKING:
-    from acs_harness.steps.turn import Turn
+    from acs_harness.runs.turn import Turn
 
 logger = logging.getLogger("acs_harness")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied, causes_of
 
 if TYPE_CHECKING:
-    from acs_harness.steps.turn import Turn
+    from acs_harness.runs.turn import Turn
 
 # The wire gate sets this attribute, to the `Denied`, on the 403 response that it makes.
 REFUSAL_ATTRIBUTE = "acs_refusal"

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from acs_harness.calls.outgoing import redact_content
 from acs_harness.errors import CannotApply, Unreadable
-from acs_harness.flow import Flow
 from acs_harness.formats.content import Content, redact_tree
 from acs_harness.formats.model import ModelAnswer
+from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications
-from acs_harness.steps.outgoing import redact_content
-from acs_harness.steps.step import Step
-from acs_harness.steps.turn import Turn
+from acs_harness.runs.turn import Turn
+from acs_harness.runtime.flow import Flow
 
 
 class UnreadableAnswer(ModelAnswer):

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from acs_harness.patching import when_imported, wrap_attribute
-from acs_harness.steps.context import FRAME, Frame, entered
-from acs_harness.steps.run import guards_of
+from acs_harness.runtime.context import FRAME, Place, entered
+from acs_harness.runtime.patching import when_imported, wrap_attribute
 
 _THREAD_POOL_METHODS = (
     "apply_async",
@@ -37,7 +36,7 @@ def _follow_multiprocessing_threads() -> None:
 
 
 class _InFrame:
-    def __init__(self, frame: Frame | None, function: Callable[..., Any]) -> None:
+    def __init__(self, frame: Place | None, function: Callable[..., Any]) -> None:
         self._frame = frame
         self._function = function
 
@@ -51,7 +50,7 @@ def _starting_detached(start: Callable[[threading.Thread], None]) -> Callable[[t
         frame = FRAME.get()
         if frame is not None and thread.ident is None:
             # A worker outlives the Run that started it, and must not file later work under that caller.
-            detached = Frame(detached_from=guards_of(frame), in_callback=frame.in_callback)
+            detached = frame.for_new_thread()
             run = thread.run
 
             def run_detached() -> None:

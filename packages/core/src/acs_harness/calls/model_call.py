@@ -7,22 +7,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from acs_harness.calls.incoming import Incoming
+from acs_harness.calls.messages import judge_message, response_parts, text_of
+from acs_harness.calls.outgoing import Outgoing
 from acs_harness.errors import Denied, is_timeout
-from acs_harness.flow import Flow
 from acs_harness.formats.content import Content
 from acs_harness.formats.model import GENERATIVE_OPERATIONS, ModelAnswer, ModelRequest
+from acs_harness.judging.records import record_own_refusal
+from acs_harness.judging.step import Step
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.routes import ModelRoute, Server
-from acs_harness.steps.context import Frame
-from acs_harness.steps.incoming import Incoming
-from acs_harness.steps.messages import judge_message, response_parts, text_of
-from acs_harness.steps.outgoing import Outgoing
-from acs_harness.steps.records import record_own_refusal
-from acs_harness.steps.refusals import Refusals
-from acs_harness.steps.step import Step
-from acs_harness.steps.turn import Turn
+from acs_harness.runs.refusals import Refusals
+from acs_harness.runs.run import Frame
+from acs_harness.runs.turn import Turn
+from acs_harness.runtime.flow import Flow
 
 
 class UnreadableRequest(ModelRequest):
@@ -61,7 +61,6 @@ class ModelCall:
         path: str = "",
         provider: str | None = None,
     ) -> None:
-        assert frame.run is not None
         self._run = frame.run
         self._gate = gate
         self._identify = identify

@@ -9,21 +9,21 @@ from __future__ import annotations
 import threading
 from collections import Counter, deque
 
-from acs_harness import forks
 from acs_harness.emitter.sessions import MAX_GENERATIONS, Session, SessionName
 from acs_harness.emitter.tracing import is_tracing
 from acs_harness.errors import Denied
-from acs_harness.flow import Blocking, Flow, run_sync
+from acs_harness.judging.callbacks import call_back
+from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure
+from acs_harness.judging.step import Step
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import Json, known, new_id
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
-from acs_harness.steps.callbacks import call_back
-from acs_harness.steps.harness import DEFAULT_AGENT, Harness
-from acs_harness.steps.identity import Callback, Identity
-from acs_harness.steps.judging import StaleSession, judge, own_failure, settle_failure
-from acs_harness.steps.step import Step
+from acs_harness.runs.harness import DEFAULT_AGENT, Harness
+from acs_harness.runs.identity import Callback, Identity
+from acs_harness.runtime import forks
+from acs_harness.runtime.flow import Blocking, Flow, run_sync
 
 _OUTSIDE_TURNS = (methods.HELLO, methods.SESSION_START, methods.SESSION_END)
 # A turn's outcome, as a session's and as a subagent's.

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from acs_harness.flow import Effect, Flow, await_here, in_thread
-from acs_harness.steps.context import IN_CALLBACK, entered
-from acs_harness.steps.identity import Callback
+from acs_harness.runs.identity import Callback
+from acs_harness.runtime.context import IN_CALLBACK, entered
+from acs_harness.runtime.flow import Effect, Flow, await_here, in_thread
 
 logger = logging.getLogger("acs_harness")
 

@@ -1,0 +1,1 @@
+"""Takes one step of one session to its outcome. It knows no Turn and no Run."""

@@ -1,1 +1,0 @@
-"""The hooks, and the Run that they belong to. All verdict logic is here."""
