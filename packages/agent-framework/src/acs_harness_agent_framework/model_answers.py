@@ -10,8 +10,8 @@ from typing import Any, cast
 from agent_framework import ChatResponse
 
 from acs_harness.adapter import Content, ModelAnswer, Usage, text_part, to_json
+from acs_harness_agent_framework.content import Draft, drop_copies
 from acs_harness_agent_framework.hooks import forget_value, given_value
-from acs_harness_agent_framework.messages import Draft, drop_copies
 
 _USAGE_NAMES = {
     "input_token_count": "input_tokens",

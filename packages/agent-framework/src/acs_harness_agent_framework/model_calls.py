@@ -20,11 +20,11 @@ from acs_harness.adapter import (
     run_async,
     server_of,
 )
-from acs_harness_agent_framework.messages import text_of
+from acs_harness_agent_framework.content import text_of
+from acs_harness_agent_framework.destinations import reaches_wire
 from acs_harness_agent_framework.model_answers import ChatClientAnswer, EmbeddingAnswer
 from acs_harness_agent_framework.model_requests import ChatClientRequest, EmbeddingRequest
 from acs_harness_agent_framework.responses import Responses
-from acs_harness_agent_framework.stock import reaches_wire
 
 T = TypeVar("T")
 

@@ -22,7 +22,7 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness.adapter.codecs import ChatRequest
-from acs_harness_agent_framework.messages import Draft
+from acs_harness_agent_framework.content import Draft
 
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Clients copy options and keyword arguments into the body, where these would replace what we describe.

@@ -24,9 +24,9 @@ from acs_harness.adapter import (
     with_purpose,
 )
 from acs_harness_agent_framework import hooks
+from acs_harness_agent_framework.destinations import reaches_wire
 from acs_harness_agent_framework.model_calls import EmbeddingCall, PlainCall, StreamedCall, with_options
 from acs_harness_agent_framework.responses import Responses
-from acs_harness_agent_framework.stock import reaches_wire
 from acs_harness_agent_framework.subclasses import (
     gate_definition,
     gate_first,

@@ -9,8 +9,8 @@ from typing import Any
 from agent_framework import AgentResponse, AgentResponseUpdate, ChatResponse, ChatResponseUpdate, Content
 
 from acs_harness.adapter import Run, judge_final_response, run_async
+from acs_harness_agent_framework.content import drop_copies, removed_words, text_of, with_text
 from acs_harness_agent_framework.hooks import forget_value
-from acs_harness_agent_framework.messages import drop_copies, removed_words, text_of, with_text
 
 
 class Responses:

@@ -26,7 +26,7 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_agent_framework import hooks
-from acs_harness_agent_framework.messages import media_of, with_text
+from acs_harness_agent_framework.content import media_of, with_text
 from acs_harness_agent_framework.runs import FRAMEWORK
 from acs_harness_agent_framework.subclasses import gate_definition, last_owner
 

@@ -7,7 +7,7 @@ import copy
 from agent_framework import Content, Message
 
 from acs_harness.adapter import MessageItem, Run, judge_user_message, run_async
-from acs_harness_agent_framework.messages import drop_copies, media_of, removed_words, with_text
+from acs_harness_agent_framework.content import drop_copies, media_of, removed_words, with_text
 
 
 async def judged_input(run: Run, messages: list[Message]) -> list[Message]:

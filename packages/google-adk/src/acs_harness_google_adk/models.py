@@ -14,12 +14,12 @@ from google.adk.models.llm_response import LlmResponse
 from acs_harness import Denied
 from acs_harness.adapter import SeamCall, Unreadable, aread_under, astream_model, current_run, with_purpose
 from acs_harness_google_adk import hooks
-from acs_harness_google_adk.answer import Answer
-from acs_harness_google_adk.backends import Backend, backend_of
+from acs_harness_google_adk.destinations import Backend, backend_of
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.invocation import INVOCATIONS
-from acs_harness_google_adk.messages import text_of
-from acs_harness_google_adk.request import Request
+from acs_harness_google_adk.model_answers import Answer
+from acs_harness_google_adk.model_requests import Request
+from acs_harness_google_adk.responses import text_of
 from acs_harness_google_adk.services import refusing_live
 
 Responses = AsyncGenerator[LlmResponse, None]

@@ -26,8 +26,8 @@ from acs_harness.adapter import (
 )
 from acs_harness.adapter.codecs import GeminiRequest
 from acs_harness_google_adk import hooks
+from acs_harness_google_adk.content import dumped_content
 from acs_harness_google_adk.interception import defined_by, intercept
-from acs_harness_google_adk.parts import dumped_content
 
 LIVE = "A live session cannot be judged call by call. Use run_async without support_cfc."
 _WIRE_CLASSIFIERS = ("GeminiDecisionsClassifier", "OpenAIDecisionsClassifier")

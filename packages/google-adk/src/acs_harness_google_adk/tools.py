@@ -25,9 +25,9 @@ from acs_harness.adapter import (
     with_edits,
 )
 from acs_harness_google_adk import hooks
-from acs_harness_google_adk.copies import Copies
 from acs_harness_google_adk.interception import defined_by, intercept
 from acs_harness_google_adk.invocation import agents_run
+from acs_harness_google_adk.tool_copies import Copies
 
 # The call that is running, so that a tool which hands it unchanged to an inner tool is judged once.
 _RUNNING: ContextVar[tuple[object, str, Any] | None] = ContextVar("acs_harness_adk_tool", default=None)

@@ -1,6 +1,6 @@
 """The acs-harness adapter for LangChain: `create_agent(model, tools, middleware=[ACSMiddleware()])`."""
 
 from acs_harness_langchain.errors import LangChainDenied
-from acs_harness_langchain.middleware import ACSMiddleware
+from acs_harness_langchain.installation import ACSMiddleware
 
 __all__ = ["ACSMiddleware", "LangChainDenied"]

@@ -28,12 +28,12 @@ from acs_harness.adapter import (
     run_sync,
     setting,
 )
-from acs_harness_langchain.calls import PLACE, ChatCall, Place
-from acs_harness_langchain.described import Answer, MessagesRequest
 from acs_harness_langchain.errors import LangChainDenied
-from acs_harness_langchain.gates import gate_class
+from acs_harness_langchain.model_calls import PLACE, ChatCall, Place
+from acs_harness_langchain.model_requests import Answer, MessagesRequest
+from acs_harness_langchain.models import gate_class
 from acs_harness_langchain.parameters import Parameters
-from acs_harness_langchain.turns import judge_response, judge_structured_response
+from acs_harness_langchain.responses import judge_response, judge_structured_response
 
 # The way from the agent to a model's sending methods. A class that overrides one may never get there.
 _WAY_DOWN = (

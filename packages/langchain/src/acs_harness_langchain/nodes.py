@@ -14,7 +14,12 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
 from acs_harness.adapter import Flow, Invoke, Run, run_async, run_sync, with_purpose
-from acs_harness_langchain.turns import judge_response, judge_structured_response, messages_in, with_messages
+from acs_harness_langchain.responses import (
+    judge_response,
+    judge_structured_response,
+    messages_in,
+    with_messages,
+)
 
 _GUARDED = "_acs_harness_guarded"
 _lock = threading.Lock()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from acs_harness.adapter import Run, run_async, run_sync, run_within
-from acs_harness_langchain.graphs import FRAMEWORK
+from acs_harness_langchain.runs import FRAMEWORK
 from acs_harness_langchain.tools import is_approved, judge_tool
 
 

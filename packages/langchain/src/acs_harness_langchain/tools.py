@@ -19,7 +19,7 @@ from pydantic import PydanticUserError
 
 from acs_harness import Denied
 from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool, setting
-from acs_harness_langchain.turns import judge_response, messages_in, with_messages
+from acs_harness_langchain.responses import judge_response, messages_in, with_messages
 
 
 class _HeldEnd:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from acs_harness.adapter import Flow, Invoke, run_async
-from acs_harness_litellm.streams import follow, is_stream
+from acs_harness_litellm.model_streams import follow, is_stream
 
 
 class Bracket(ABC):

@@ -21,10 +21,10 @@ from acs_harness.adapter import (
     setting,
 )
 from acs_harness_litellm import hooks
-from acs_harness_litellm.attempts import Gate, ModelAttempt, off_the_loop, wire_is_on
 from acs_harness_litellm.brackets import within
 from acs_harness_litellm.diverting import Arguments, Handler, Original, divert
-from acs_harness_litellm.entries import Entry, Installation, identify_from_arguments, same_call
+from acs_harness_litellm.model_calls import Gate, ModelAttempt, off_the_loop, wire_is_on
+from acs_harness_litellm.runs import Entry, Installation, identify_from_arguments, same_call
 
 NO_BATCHES = "A batch job cannot be judged call by call. Send its requests one by one."
 NO_REALTIME = "A realtime session cannot be judged call by call. Use a request-and-answer API."

@@ -18,8 +18,8 @@ from acs_harness import ConfigError, Denied, Guard
 from acs_harness.adapter import NEUTRAL_SENTENCE, guard_or_default
 from acs_harness_litellm import hooks
 from acs_harness_litellm.diverting import Arguments, Original
-from acs_harness_litellm.entries import Installation, metadata_in, session_in
 from acs_harness_litellm.installation import NO_REALTIME, activate, guard_function, leave_to_wire, refuse
+from acs_harness_litellm.runs import Installation, metadata_in, session_in
 
 __all__ = ["ACSCallback"]
 

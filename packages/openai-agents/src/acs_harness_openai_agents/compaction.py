@@ -9,11 +9,11 @@ from typing import Any
 from acs_harness.adapter import SeamCall, call_model, current_run, run_async, server_of, with_purpose
 from acs_harness.adapter.codecs import ResponsesAnswer, ResponsesRequest
 from acs_harness_openai_agents import hooks
+from acs_harness_openai_agents.content import plain_copy
 from acs_harness_openai_agents.destinations import is_stock_client
 from acs_harness_openai_agents.errors import OpenAIAgentsDenied
 from acs_harness_openai_agents.invocation import current_invocation
 from acs_harness_openai_agents.model_answers import rebuilt_items
-from acs_harness_openai_agents.values import plain_copy
 
 _SESSION_ARGUMENTS = frozenset({"model", "input", "previous_response_id", "instructions"})
 

@@ -9,7 +9,7 @@ from agents import ModelResponse, OpenAIResponsesModel
 
 from acs_harness.adapter import ModelAnswer
 from acs_harness.adapter.codecs import EventsAnswer, ResponsesAnswer
-from acs_harness_openai_agents.values import plain_copy
+from acs_harness_openai_agents.content import plain_copy
 
 _PLACEHOLDER_ID = "__fake_id__"
 

@@ -11,10 +11,10 @@ from openai import AsyncAzureOpenAI
 
 from acs_harness.adapter import CannotApply, Content, ModelRequest
 from acs_harness.adapter.codecs import ResponsesRequest
+from acs_harness_openai_agents.content import plain_copy
 from acs_harness_openai_agents.destinations import OPENAI_MODELS
 from acs_harness_openai_agents.invocation import name_of_model
 from acs_harness_openai_agents.model_answers import with_labels, without_labels
-from acs_harness_openai_agents.values import plain_copy
 
 # The `extra_args` that say something to the model. The others may be credentials or clients.
 _SHOWN_ARGUMENTS = frozenset(

@@ -20,9 +20,9 @@ from agents import ApplyPatchResult, ShellActionRequest, ShellResult
 
 from acs_harness.adapter import NEUTRAL_SENTENCE, Hook, Media, Run, ToolOutcome, call_tool, run_async
 from acs_harness_openai_agents import hooks
+from acs_harness_openai_agents.content import plain_copy
 from acs_harness_openai_agents.invocation import current_invocation
 from acs_harness_openai_agents.tool_arguments import UnfitArguments, Withheld, fitted, only, status_if_unfit
-from acs_harness_openai_agents.values import plain_copy
 
 _PATCH_METHODS = ("create_file", "update_file", "delete_file")
 

@@ -17,7 +17,7 @@ from pydantic_ai import (
 
 from acs_harness.adapter import Flow, ToolCall, run_async, to_json
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.invocation import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.tools import Arguments, Method, differences, judged_call
 
 

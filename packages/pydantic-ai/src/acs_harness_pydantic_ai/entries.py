@@ -18,7 +18,7 @@ from acs_harness import Denied
 from acs_harness.adapter import aread_under
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.deferred import judge_streamed_requests
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.invocation import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.responses import judge_output, judge_supplied_response, text_of_response
 
 T = TypeVar("T")

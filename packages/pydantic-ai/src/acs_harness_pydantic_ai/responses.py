@@ -20,7 +20,7 @@ from pydantic_ai import (
 
 from acs_harness import Denied
 from acs_harness.adapter import Media, judge_final_response, run_async, to_json, with_edits
-from acs_harness_pydantic_ai.guarded import Guarded
+from acs_harness_pydantic_ai.invocation import Guarded
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 

@@ -19,7 +19,7 @@ from acs_harness.adapter import agent_run, run_async, setting
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.entries import entered_under
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.guarded import FRAMEWORK, Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.invocation import FRAMEWORK, Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.responses import is_pause, judge_result
 from acs_harness_pydantic_ai.user_messages import judge_new_message
 

@@ -11,7 +11,7 @@ from typing import Any
 from acs_harness import Guard
 from acs_harness.adapter import Run, current_run, when_imported
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import guarded_context
+from acs_harness_pydantic_ai.invocation import guarded_context
 
 
 def install() -> None:

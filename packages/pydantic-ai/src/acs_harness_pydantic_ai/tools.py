@@ -35,7 +35,7 @@ from acs_harness.adapter import (
     wrap_attribute,
 )
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.guarded import Guarded, guarded_around, guarded_context
+from acs_harness_pydantic_ai.invocation import Guarded, guarded_around, guarded_context
 
 Arguments = dict[str, Any]
 Method = Callable[..., Any]

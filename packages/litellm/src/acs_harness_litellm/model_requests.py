@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from acs_harness.adapter import CannotApply, Content, ModelRequest, Unreadable, item_of, text_part
 from acs_harness.adapter.codecs import AnthropicRequest, ChatRequest, GeminiRequest, ResponsesRequest
-from acs_harness_litellm.destination import Destination
+from acs_harness_litellm.destinations import Destination
 from acs_harness_litellm.diverting import Arguments
 from acs_harness_litellm.documents import document_of
 

@@ -21,11 +21,11 @@ from acs_harness.adapter import (
 )
 from acs_harness_langchain import (
     fallbacks,
-    gates,
-    graphs,
     hooks,
+    live_sessions,
     main_call,
-    realtime,
+    models,
+    runs,
     stores,
     tool_nodes,
     tools,
@@ -36,7 +36,7 @@ from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusal
 T = TypeVar("T")
 
 
-class ACSMiddleware(AgentMiddleware[Any, Any, Any], graphs.Guarding):
+class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
     """Puts each model call, tool call and message of an agent before the Guardian.
 
     It may stand at any place in the list. Once one exists, LangChain's in-process models are also judged in
@@ -73,11 +73,11 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], graphs.Guarding):
 
     def _in_run(self, step: Callable[[Run], Flow[T]], *, responds: bool) -> Flow[T]:
         """A hook that is called by hand, as in a raw graph's `ToolNode`, has no Run of ours around it."""
-        if (run := graphs.run_of(self.guard)) is not None:
+        if (run := runs.run_of(self.guard)) is not None:
             return (yield from step(run))
         run = agent_run(
             self.guard,
-            framework=graphs.FRAMEWORK,
+            framework=runs.FRAMEWORK,
             denied=LangChainDenied,
             responds=responds,
             # Inside a scope, a session name of its own would split the turn in two.
@@ -90,16 +90,16 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], graphs.Guarding):
         except GeneratorExit:
             raise
         except BaseException as error:
-            yield from graphs.finish(run, error)
+            yield from runs.finish(run, error)
             raise
         yield from run.finish()
         return result
 
 
 def _install() -> None:
-    hooks.STREAM.wrap(graphs.streaming_in_run)
-    hooks.ASTREAM.wrap(graphs.astreaming_in_run)
-    hooks.LOOP_EXIT.wrap(graphs.noting_pauses)
+    hooks.STREAM.wrap(runs.streaming_in_run)
+    hooks.ASTREAM.wrap(runs.astreaming_in_run)
+    hooks.LOOP_EXIT.wrap(runs.noting_pauses)
     hooks.RUN_TOOL.wrap(tool_nodes.judging_every_tool)
     hooks.ARUN_TOOL.wrap(tool_nodes.ajudging_every_tool)
     hooks.CACHE_HIT.wrap(main_call.judging_cache_hits)
@@ -109,12 +109,12 @@ def _install() -> None:
     hooks.STORE_SEARCH.wrap(stores.searching_in_run)
     hooks.STORE_PUT.wrap(stores.putting_in_run)
     for group, make_wrapper in (
-        (hooks.CHAINS, graphs.chaining_ours_last),
+        (hooks.CHAINS, runs.chaining_ours_last),
         (hooks.RETRIES, never_retrying_refusals),
         (hooks.TOOL_ENDS, tools.holding_end),
         (hooks.ATOOL_ENDS, tools.aholding_end),
     ):
         for hook in group:
             hook.wrap(make_wrapper)
-    gates.gate_all_models()
-    when_imported(hooks.NOVA_SONIC_MODULE, realtime.refuse_nova_sonic_sessions)
+    models.gate_all_models()
+    when_imported(hooks.NOVA_SONIC_MODULE, live_sessions.refuse_nova_sonic_sessions)

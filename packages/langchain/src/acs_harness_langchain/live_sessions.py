@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from acs_harness.adapter import current_run
-from acs_harness_langchain.calls import PLACE
 from acs_harness_langchain.hooks import NOVA_SONIC_SESSION
+from acs_harness_langchain.model_calls import PLACE
 
 
 def refuse_nova_sonic_sessions() -> None:

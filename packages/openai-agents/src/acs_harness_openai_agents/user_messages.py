@@ -7,7 +7,7 @@ from typing import Any
 from agents import ItemHelpers, RunState
 
 from acs_harness.adapter import Flow, Media, MessageItem, Run, judge_user_message
-from acs_harness_openai_agents.values import plain_copy, source_of
+from acs_harness_openai_agents.content import plain_copy, source_of
 
 _WRITTEN_BY_THE_CALLER = ("user", "system", "developer")
 

@@ -8,7 +8,7 @@ from google.adk.plugins.base_plugin import BasePlugin
 
 from acs_harness import ConfigError, Guard
 from acs_harness.adapter import guard_or_default, when_imported
-from acs_harness_google_adk import copies, hooks, models, runners, services, tools
+from acs_harness_google_adk import hooks, models, runs, services, tool_copies, tools
 from acs_harness_google_adk.invocation import PLUGIN_NAME, current_invocation
 
 
@@ -25,7 +25,7 @@ class ACSPlugin(BasePlugin):
         self.guard = guard_or_default(guard)
         self._has_default_guard = guard is None
         when_imported(hooks.module_of(hooks.LITELLM_ARGUMENTS), hooks.LITELLM_ARGUMENTS.check)
-        for part in (runners, models, tools, copies, services):
+        for part in (runs, models, tools, tool_copies, services):
             part.install()
 
     async def before_agent_callback(self, **_: Any) -> None:

@@ -10,7 +10,7 @@ from pydantic_ai import RunContext
 
 from acs_harness import Guard
 from acs_harness.adapter import guard_or_default
-from acs_harness_pydantic_ai import deferred, entries, gates, hooks, realtime, runs, sampling, tools
+from acs_harness_pydantic_ai import deferred, entries, hooks, live_sessions, models, runs, sampling, tools
 
 
 @dataclass(init=False, repr=False)
@@ -31,8 +31,8 @@ class ACSCapability(runs.Guarding):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         # Only here does a capability show itself that a function made.
-        if realtime.is_realtime(ctx.model):
-            realtime.refuse_for([self.guard])
+        if live_sessions.is_realtime(ctx.model):
+            live_sessions.refuse_for([self.guard])
         else:
             runs.require_begun(self.guard, ctx)
         return self
@@ -40,5 +40,5 @@ class ACSCapability(runs.Guarding):
 
 @cache
 def _install() -> None:
-    for module in (gates, realtime, tools, deferred, sampling, entries, runs):
+    for module in (models, live_sessions, tools, deferred, sampling, entries, runs):
         module.install()

@@ -20,7 +20,7 @@ from acs_harness_google_adk.invocation import (
     Invocation,
     current_invocation,
 )
-from acs_harness_google_adk.messages import HeldPartials, judged_event, judged_user_message
+from acs_harness_google_adk.responses import HeldPartials, judged_event, judged_user_message
 from acs_harness_google_adk.services import LIVE
 
 Events = AsyncGenerator[Event, None]

@@ -11,9 +11,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from acs_harness.adapter import CannotApply, Content, Unreadable, to_json
 from acs_harness.adapter.codecs import GeminiRequest
-from acs_harness_google_adk.backends import Backend
+from acs_harness_google_adk.content import Json, dumped, dumped_content, edited_content, loaded
+from acs_harness_google_adk.destinations import Backend
 from acs_harness_google_adk.errors import ADKDenied
-from acs_harness_google_adk.parts import Json, dumped, dumped_content, edited_content, loaded
 
 # Members of `extra_body`, in any spelling, that would overrule what the Guardian was told or what it set.
 _OVERRULING = frozenset(

@@ -27,7 +27,7 @@ from acs_harness.adapter import (
     run_sync,
     stream_model,
 )
-from acs_harness_langchain.calls import (
+from acs_harness_langchain.model_calls import (
     PLACE,
     ChatCall,
     ChatEventsCall,

@@ -27,12 +27,12 @@ from acs_harness.adapter import (
     stream_run,
 )
 from acs_harness_langchain.caller import caller_of
-from acs_harness_langchain.calls import NOWHERE, PLACE
 from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.hooks import MODEL_WRAPPER, TOOL_WRAPPER
+from acs_harness_langchain.model_calls import NOWHERE, PLACE
 from acs_harness_langchain.nodes import guard_nodes
 from acs_harness_langchain.parameters import model_name_of
-from acs_harness_langchain.turns import judge_input
+from acs_harness_langchain.responses import judge_input
 
 FRAMEWORK = "langchain"
 _GUARD = "_acs_harness_guard"

@@ -16,13 +16,13 @@ from acs_harness import Guard
 from acs_harness.adapter import Flow, Invoke, Run, current_run, guard_or_default, run_async, run_sync
 from acs_harness_openai_agents import (
     compaction,
-    final_output,
-    function_tools,
     handoffs,
     hooks,
+    live_sessions,
     models,
     native_tools,
-    unjudgeable,
+    responses,
+    tools,
 )
 from acs_harness_openai_agents.invocation import (
     Invocation,
@@ -32,7 +32,7 @@ from acs_harness_openai_agents.invocation import (
     new_invocation,
 )
 from acs_harness_openai_agents.traces import without_sensitive_data
-from acs_harness_openai_agents.user_input import judged_input
+from acs_harness_openai_agents.user_messages import judged_input
 
 TContext = TypeVar("TContext")
 
@@ -85,7 +85,7 @@ def _prepare(
     invocation = new_invocation(guard, agent, input, options, awaits_runner=not nested)
     options = {**options, "run_config": without_sensitive_data(options.get("run_config"))}
     if handlers := options.get("error_handlers"):
-        options["error_handlers"] = final_output.judged_handlers(invocation.run, handlers)
+        options["error_handlers"] = responses.judged_handlers(invocation.run, handlers)
     return invocation, options
 
 
@@ -242,5 +242,5 @@ def _install() -> None:
     hooks.RUN_STREAMED.wrap(_around_nested_streams)
     hooks.STREAMING_LOOP.wrap(_around_the_streaming_loop)
     hooks.INPUT_GUARDRAIL.wrap(_around_input_guardrails)
-    for part in (models, compaction, function_tools, native_tools, handoffs, final_output, unjudgeable):
+    for part in (models, compaction, tools, native_tools, handoffs, responses, live_sessions):
         part.install()

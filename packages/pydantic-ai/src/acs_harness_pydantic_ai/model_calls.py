@@ -25,9 +25,9 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_pydantic_ai import hooks
-from acs_harness_pydantic_ai.described import Answer, ChatAnswer, ChatRequest, TextsRequest
+from acs_harness_pydantic_ai.destinations import is_stock
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.stock import is_stock
+from acs_harness_pydantic_ai.model_requests import Answer, ChatAnswer, ChatRequest, TextsRequest
 
 _NO_BATCHES = "a batch is answered outside the run, where no verdict can reach. Send the requests one by one"
 

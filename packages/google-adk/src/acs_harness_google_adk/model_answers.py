@@ -6,8 +6,8 @@ from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 from acs_harness.adapter.codecs import GeminiAnswer
-from acs_harness_google_adk.backends import Backend
-from acs_harness_google_adk.parts import Json, dumped, dumped_content, edited_content, loaded
+from acs_harness_google_adk.content import Json, dumped, dumped_content, edited_content, loaded
+from acs_harness_google_adk.destinations import Backend
 
 _METADATA: Json = {"grounding_metadata": types.GroundingMetadata, "citation_metadata": types.CitationMetadata}
 # Each can hold a copy of the text. `custom_metadata` has the raw response in some classes.

@@ -11,7 +11,7 @@ from acs_harness import Guard
 from acs_harness.adapter import agent_run, current_run, for_every_subclass, run_sync, wrap_attribute
 from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.errors import PydanticAIDenied
-from acs_harness_pydantic_ai.guarded import FRAMEWORK
+from acs_harness_pydantic_ai.invocation import FRAMEWORK
 from acs_harness_pydantic_ai.runs import guards_of
 
 _REASONING = "A realtime session cannot be judged call by call. Use run or run_stream."

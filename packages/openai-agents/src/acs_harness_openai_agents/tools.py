@@ -21,9 +21,9 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_openai_agents import hooks
+from acs_harness_openai_agents.content import source_of
 from acs_harness_openai_agents.invocation import current_invocation
 from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, status_if_unfit
-from acs_harness_openai_agents.values import source_of
 
 _SHOWN_DEPTH = 32
 

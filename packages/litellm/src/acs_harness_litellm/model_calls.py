@@ -21,13 +21,13 @@ from acs_harness.adapter import (
     is_timeout,
 )
 from acs_harness_litellm import hooks
-from acs_harness_litellm.arguments import ArgumentsRequest
 from acs_harness_litellm.brackets import Bracket
-from acs_harness_litellm.destination import TEXT_SHAPES, destination_of
+from acs_harness_litellm.destinations import TEXT_SHAPES, destination_of
 from acs_harness_litellm.diverting import Arguments
-from acs_harness_litellm.entries import current_purpose
 from acs_harness_litellm.errors import LiteLLMDenied
-from acs_harness_litellm.results import Reading, forget_text, hidden_params, read_result, read_stream
+from acs_harness_litellm.model_answers import Reading, forget_text, hidden_params, read_result, read_stream
+from acs_harness_litellm.model_requests import ArgumentsRequest
+from acs_harness_litellm.runs import current_purpose
 
 _ADDS_TO_THE_PROMPT = ("prompt_id", "vector_store_ids")
 

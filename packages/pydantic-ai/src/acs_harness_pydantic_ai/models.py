@@ -18,24 +18,24 @@ from pydantic_ai.images import ImageGenerationModel
 from pydantic_ai.models import Model
 
 from acs_harness.adapter import call_model, current_run, for_every_subclass, run_async, setting, with_purpose
-from acs_harness_pydantic_ai import calls, hooks
-from acs_harness_pydantic_ai.calls import PLACE, LeafCall, Place
-from acs_harness_pydantic_ai.guarded import guarded_context
-from acs_harness_pydantic_ai.stock import FORWARDING_MODULES, members
-from acs_harness_pydantic_ai.streams import gated_stream
+from acs_harness_pydantic_ai import hooks, model_calls
+from acs_harness_pydantic_ai.destinations import FORWARDING_MODULES, members
+from acs_harness_pydantic_ai.invocation import guarded_context
+from acs_harness_pydantic_ai.model_calls import PLACE, LeafCall, Place
+from acs_harness_pydantic_ai.model_streams import gated_stream
 
 _SENDING: dict[type, dict[str, type[LeafCall]]] = {
     Model: {
-        "request": calls.ChatCall,
-        "request_stream": calls.ChatCall,
-        "count_tokens": calls.CountCall,
-        "compact_messages": calls.CompactionCall,
-        "batch_create": calls.BatchCall,
-        "batch_results": calls.BatchCall,
-        "decide": calls.DecisionCall,
+        "request": model_calls.ChatCall,
+        "request_stream": model_calls.ChatCall,
+        "count_tokens": model_calls.CountCall,
+        "compact_messages": model_calls.CompactionCall,
+        "batch_create": model_calls.BatchCall,
+        "batch_results": model_calls.BatchCall,
+        "decide": model_calls.DecisionCall,
     },
-    EmbeddingModel: {"embed": calls.EmbeddingCall},
-    ImageGenerationModel: {"generate": calls.ImageCall},
+    EmbeddingModel: {"embed": model_calls.EmbeddingCall},
+    ImageGenerationModel: {"generate": model_calls.ImageCall},
 }
 _GATE = "_acs_harness_gate"
 

@@ -11,7 +11,7 @@ from pydantic_ai import FinalResultEvent, ModelResponse, PartStartEvent
 from pydantic_ai.models import CompletedStreamedResponse, ModelRequestParameters, StreamedResponse
 
 from acs_harness.adapter import SeamGate, run_async, setting
-from acs_harness_pydantic_ai.calls import PLACE, LeafCall, Place
+from acs_harness_pydantic_ai.model_calls import PLACE, LeafCall, Place
 
 
 @asynccontextmanager

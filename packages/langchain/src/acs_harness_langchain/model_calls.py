@@ -30,11 +30,11 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_langchain.content import MessageView, without_copies
-from acs_harness_langchain.described import Answer, MessagesRequest, Request, TextsRequest, usage_of
+from acs_harness_langchain.destinations import is_stock, server_of_model
 from acs_harness_langchain.errors import LangChainDenied
-from acs_harness_langchain.held_tokens import HeldTokens
+from acs_harness_langchain.model_requests import Answer, MessagesRequest, Request, TextsRequest, usage_of
+from acs_harness_langchain.model_streams import HeldTokens
 from acs_harness_langchain.parameters import Parameters
-from acs_harness_langchain.stock import is_stock, server_of_model
 
 
 @dataclass(frozen=True, repr=False)
