@@ -42,6 +42,8 @@ class WireRequest(ModelRequest, ABC):
 
     # The URL path to send, percent-encoded, with no query. `set_model` changes it if it holds the model.
     path: str
+    # Values that an edit needs in a header that holds a list, beside the caller's own.
+    header_additions: tuple[tuple[str, str], ...] = ()
 
     @abstractmethod
     def encode(self) -> bytes:

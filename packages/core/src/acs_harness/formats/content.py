@@ -27,6 +27,8 @@ class Editable:
 
     value: Any
     write: Callable[[Any], object]
+    # Signed reasoning in a request's history cannot be reworded, so `write` leaves it out of the request.
+    drops: bool = False
 
 
 @dataclass(slots=True, repr=False)
@@ -76,6 +78,13 @@ def text_part(content: Editable | str) -> Part:
 def reasoning_part(content: Editable | str) -> Part:
     """Pass signed or encrypted reasoning as a plain string, so that a redaction of it is refused."""
     return {"type": "reasoning", "content": content}
+
+
+def drop_if_redacted(parts: list[Any], drop: Callable[[], object]) -> None:
+    """Have a redaction of the signed reasoning among `parts` call `drop`, instead of being refused."""
+    for part in parts:
+        if type(part) is dict and part["type"] == "reasoning" and type(part["content"]) is str:
+            part["content"] = Editable(part["content"], lambda _: drop(), drops=True)
 
 
 def tool_call_part(call_id: str | None, name: str, arguments: Any) -> Part:

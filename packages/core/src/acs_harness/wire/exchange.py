@@ -33,6 +33,12 @@ class Edit(NamedTuple):
 
     target: str
     body: bytes
+    # These take the place of the caller's headers of the same names, which are in lower case here.
+    headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def stale_headers(self) -> tuple[str, ...]:
+        return (*BODY_HEADERS, *(name for name, _ in self.headers))
 
 
 class Timeouts(NamedTuple):
@@ -81,6 +87,13 @@ class Exchange(ABC):
     @abstractmethod
     def native_error(self, error: Exception) -> Exception:
         """What this library raises where a route's client has raised this httpx error."""
+
+    def headers_with(self, additions: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+        """Each of these headers as the caller's list, with the added value unless it is there."""
+        return tuple(
+            (name, own if value in (own := self.header(name)) else f"{own},{value}".lstrip(","))
+            for name, value in additions
+        )
 
     @property
     def editable(self) -> bool:

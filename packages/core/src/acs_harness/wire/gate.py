@@ -165,6 +165,7 @@ class _Attempt:
                     "the client has signed this request's body, and only a botocore client's request can be "
                     "signed again. Use a bearer token or boto3, or reroute the call"
                 )
-            edit = Edit(f"{codec.path}?{self._query}" if self._query else codec.path, codec.encode())
+            target = f"{codec.path}?{self._query}" if self._query else codec.path
+            edit = Edit(target, codec.encode(), exchange.headers_with(codec.header_additions))
             exchange.sign(edit)
         return partial(exchange.send, edit), edit

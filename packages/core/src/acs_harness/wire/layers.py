@@ -43,7 +43,7 @@ def is_cleared(exchange: Exchange) -> bool:
     clearance = _CLEARANCE.get()
     if clearance is None or (above := clearance.exchange) is None or exchange.stack in clearance.used_by:
         return False
-    target, body = clearance.edit or (above.target, above.body)
+    target, body = clearance.edit[:2] if clearance.edit else (above.target, above.body)
     same = (
         (exchange.method, exchange.body) == (above.method, body)
         and unquote(exchange.target.partition("?")[0]) == unquote(target.partition("?")[0])

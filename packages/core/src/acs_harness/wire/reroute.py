@@ -32,6 +32,7 @@ def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest) -> Cal
     target, credential = codec.for_route(route.api_key)
     headers = httpx.Headers({name: value for name in _KEPT if (value := exchange.header(name))})
     headers["accept-encoding"] = "identity"
+    headers.update(exchange.headers_with(codec.header_additions))
     headers.update(credential)
     headers.update(route.headers)
     connect, read = exchange.timeouts()

@@ -20,7 +20,7 @@ from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
 from acs_harness.runtime.flow import run_async
 from acs_harness.runtime.patching import Hook
-from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply, Timeouts, Upstream, without
+from acs_harness.wire.exchange import Body, Edit, Exchange, Reply, Timeouts, Upstream, without
 from acs_harness.wire.gate import gate
 from acs_harness.wire.relay import Relay
 from acs_harness.wire.spotting import METHODS
@@ -147,7 +147,7 @@ class _Exchange(Exchange):
     def _edited(self, edit: Edit) -> Any:
         """A copy, since a redirect sends the request's body again, and that must be the caller's own."""
         request = copy.copy(self._request)
-        request.headers = CIMultiDict(without(request.headers.items(), BODY_HEADERS))
+        request.headers = CIMultiDict([*without(request.headers.items(), edit.stale_headers), *edit.headers])
         request.url = request.url.origin().join(URL(edit.target, encoded=True))
         request.compress = request.chunked = request._body = None
         request._update_body(edit.body)

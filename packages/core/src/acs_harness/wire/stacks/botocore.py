@@ -10,7 +10,7 @@ from acs_harness.errors import CannotApply
 from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
 from acs_harness.runtime.patching import Hook
-from acs_harness.wire.exchange import BODY_HEADERS, Edit, split_url, without
+from acs_harness.wire.exchange import Edit, split_url, without
 from acs_harness.wire.signing import SIGNER
 
 _SIGNER_ATTRIBUTE = "_acs_harness_signer"
@@ -34,9 +34,9 @@ def _with_signer(original: Any) -> Any:
 
 def _sign(create_request: Callable[[Any], Any], params: dict[str, Any], edit: Edit) -> dict[str, Any]:
     url = split_url(params["url"])[0] + edit.target
-    headers = dict(without(params["headers"].items(), BODY_HEADERS))
+    headers = dict([*without(params["headers"].items(), edit.stale_headers), *edit.headers])
     signed = create_request({**params, "url": url, "body": edit.body, "headers": headers})
-    if (split_url(signed.url)[1], signed.body) != edit:
+    if (split_url(signed.url)[1], signed.body) != (edit.target, edit.body):
         raise CannotApply("an event handler of this botocore client changes the request as it is signed")
     return dict(signed.headers.items())
 

@@ -114,10 +114,11 @@ class _Exchange(Exchange):
         request = self._request
         if edit is None:
             return request
+        kept = [pair for pair in request.headers.raw if pair[0].lower().decode() not in edit.stale_headers]
         return self._library.Request(
             request.method,
             request.url.copy_with(raw_path=edit.target.encode("ascii")),
-            headers=[pair for pair in request.headers.raw if pair[0].lower().decode() not in BODY_HEADERS],
+            headers=[*kept, *edit.headers],
             content=edit.body,
             extensions=request.extensions,
         )

@@ -19,7 +19,6 @@ from acs_harness.runtime.patching import Hook
 from acs_harness.wire import uploads
 from acs_harness.wire.body_file import BodyFile
 from acs_harness.wire.exchange import (
-    BODY_HEADERS,
     Edit,
     Exchange,
     Reply,
@@ -73,7 +72,8 @@ class _Exchange(Exchange):
     def send(self, edit: Edit | None) -> Upstream:
         request = self.request
         if edit is not None:
-            request = self._copy(edit.body, BODY_HEADERS)
+            request = self._copy(edit.body, edit.stale_headers)
+            request.unredirected_hdrs.update(edit.headers)
             request.selector = self._proxy_prefix + edit.target
         response = self._do_open(request)
 

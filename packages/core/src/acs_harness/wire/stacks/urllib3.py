@@ -116,8 +116,10 @@ class _Exchange(Exchange):
     def send(self, edit: Edit | None) -> Upstream:
         call = {**self._call, "preload_content": False, "release_conn": False, "enforce_content_length": True}
         if edit is not None:
-            stale = {*BODY_HEADERS, *(name.lower() for name in self._signature)}
+            stale = {*edit.stale_headers, *(name.lower() for name in self._signature)}
             headers = {key: value for key, value in self._headers.items() if _text(key).lower() not in stale}
+            if not self._signature:
+                headers.update(edit.headers)
             self._sent_url = self._url_origin + edit.target
             call.update(url=self._sent_url, body=edit.body, headers=headers | self._signature, chunked=False)
         token = _SENDING.set(self._pool)
