@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from acs_harness.errors import Unreadable
+from acs_harness.formats.billing import tier_of
 from acs_harness.formats.codec import WireRequest
 from acs_harness.limits import MAX_DEPTH
 
@@ -149,6 +150,9 @@ class JsonRequest(WireRequest, ABC):
         self.query = query
         self.model = as_text(body.get("model"))
         self.temperature = as_number(body.get("temperature"))
+        self.tier = tier_of(
+            service_tier=body.get("service_tier") or body.get("serviceTier"), speed=body.get("speed")
+        )
         stream = body.get("stream")
         self.stream = stream if isinstance(stream, bool) else None
 

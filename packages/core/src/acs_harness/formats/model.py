@@ -5,7 +5,7 @@ Codecs subclass these for the wire gate, and adapters for the seam gate. None me
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from acs_harness.errors import CannotApply
@@ -25,6 +25,27 @@ class Usage(TypedDict, total=False):
     reasoning_output_tokens: int
 
 
+class OtherModel(TypedDict):
+    """The share of a call that another model did, such as an advisor. The call's `Usage` leaves it out."""
+
+    model: str
+    usage: Usage
+    units: dict[str, int]
+
+
+class Billing(TypedDict, total=False):
+    """What an answer says about its price, beyond its `Usage`."""
+
+    # The `service_tier` and the `speed` that served the call.
+    tier: dict[str, str]
+    # Counts that can have a price of their own, under the names of genai-prices, such as
+    # `input_audio_tokens` and `web_searches`. Tokens among them are part of the `Usage` too.
+    units: dict[str, int]
+    # The provider's own figure for the whole call.
+    cost_usd: float
+    other_models: list[OtherModel]
+
+
 class ModelRequest:
     """The setters change what will be sent, or raise `CannotApply`. They leave the attributes alone."""
 
@@ -35,6 +56,8 @@ class ModelRequest:
     stream: bool | None = None
     # The request only fetches an answer that an earlier call made, so it runs no model.
     stored_answer: bool = False
+    # The `service_tier` and the `speed` that the call asks for.
+    tier: Mapping[str, str] | None = None
 
     def content(self) -> Content | None:
         """None if the format is unknown. Raises `Unreadable` for a known format that is broken."""
@@ -74,6 +97,7 @@ class ModelAnswer:
     response_id: str | None = None
     finish_reasons: Sequence[str] = ()
     usage: Usage | None = None
+    billing: Billing | None = None
     # Set when the answer itself reports a failure, as an error event in a stream does.
     error_type: str | None = None
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.anthropic.parts import is_tool_call, other_text, parts_at
+from acs_harness.formats.anthropic.usage import read_billing, read_usage
 from acs_harness.formats.content import Content, Editable, item_of
 from acs_harness.formats.copies import also_write
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot
-from acs_harness.formats.model import Usage
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _FINISH_REASONS = {
@@ -49,7 +49,8 @@ class AnthropicAnswer(blocks.ParsedAnswer):
         self.response_id = as_text(body.get("id"))
         self._reason = blocks.finish_reason(body.get("stop_reason"), _FINISH_REASONS)
         self.finish_reasons = [self._reason] if self._reason else []
-        self.usage = _usage(as_object(body.get("usage")))
+        counts = as_object(body.get("usage"))
+        self.usage, self.billing = read_usage(counts), read_billing(counts)
         if body.get("error"):
             self.error_type = as_text(as_object(body["error"]).get("type")) or "provider_error"
 
@@ -58,32 +59,6 @@ class AnthropicAnswer(blocks.ParsedAnswer):
         parts = parts_at(body, "content") + parts_at(body, "incomplete_content")
         parts += other_text(body, *_MESSAGE_MEMBERS)
         return Content(output_messages=[self.output_message(parts, self._reason)])
-
-
-def _usage(counts: JsonObject) -> Usage | None:
-    iterations = counts.get("iterations")
-    # The provider's own compaction is paid for, but is left out of the totals.
-    compactions = [
-        step
-        for step in (iterations if isinstance(iterations, list) else ())
-        if as_object(step).get("type") == "compaction"
-    ]
-    fresh, read, written, output = (
-        blocks.total(counts.get(name), *(step.get(name) for step in compactions))
-        for name in (
-            "input_tokens",
-            "cache_read_input_tokens",
-            "cache_creation_input_tokens",
-            "output_tokens",
-        )
-    )
-    return blocks.usage_of(
-        input_tokens=blocks.total(fresh, read, written),
-        output_tokens=output,
-        cache_read_input_tokens=read,
-        cache_write_input_tokens=written,
-        reasoning_output_tokens=as_object(counts.get("output_tokens_details")).get("thinking_tokens"),
-    )
 
 
 class AnthropicStream(EventReader):

@@ -6,10 +6,11 @@ from typing import Any
 
 from acs_harness.formats import blocks
 from acs_harness.formats.bedrock.converse_parts import parts_at
+from acs_harness.formats.billing import billing_of, tier_of
 from acs_harness.formats.content import Content, Editable
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.model import Usage
+from acs_harness.formats.model import Billing, Usage
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _FINISH_REASONS = {
@@ -39,6 +40,7 @@ class ConverseAnswer(blocks.ParsedAnswer):
         self._reason = blocks.finish_reason(facts.get("stopReason"), _FINISH_REASONS)
         self.finish_reasons = [self._reason] if self._reason else []
         self.usage = _usage(as_object(facts.get("usage")))
+        self.billing = _billing(facts)
         # Only a prompt router says which model answered.
         router = as_object(as_object(facts.get("trace")).get("promptRouter"))
         self.model = as_text(router.get("invokedModelId"))
@@ -76,6 +78,16 @@ def _usage(counts: JsonObject) -> Usage | None:
         cache_read_input_tokens=read,
         cache_write_input_tokens=written,
     )
+
+
+def _billing(facts: JsonObject) -> Billing | None:
+    writes = as_object(facts.get("usage")).get("cacheDetails")
+    entries = map(as_object, writes if isinstance(writes, list) else ())
+    for_an_hour = blocks.total(
+        0, *(entry.get("inputTokens") for entry in entries if entry.get("ttl") == "1h")
+    )
+    tier = tier_of(service_tier=as_object(facts.get("serviceTier")).get("type"))
+    return billing_of(tier, {"cache_write_1h_tokens": for_an_hour})
 
 
 class ConverseStream(EventReader):

@@ -144,7 +144,7 @@ class _FramedAnswer(WireAnswer):
         self.model = inner.model
         self.response_id = inner.response_id
         self.finish_reasons = inner.finish_reasons
-        self.usage = inner.usage
+        self.usage, self.billing = inner.usage, inner.billing
         self.error_type = inner.error_type
 
     def content(self) -> Content | None:

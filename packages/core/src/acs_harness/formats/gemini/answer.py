@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.content import Content, Editable, item_of, reasoning_part, text_part, tool_call_part
+from acs_harness.formats.gemini.billing import content_billing
 from acs_harness.formats.gemini.parts import is_signed, other_parts
 from acs_harness.formats.gemini.proto import field, key_of, message, number, repeated, spellings
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text
@@ -58,6 +59,7 @@ class GeminiAnswer(blocks.ParsedAnswer):
                 index = as_count(candidate.get("index"))
                 self._candidates.setdefault(position if index is None else index, []).append(candidate)
         self.usage = _usage(counts)
+        self.billing = content_billing(counts, list(chain(*self._candidates.values())), self.model)
         if self._blocked and self.usage:
             # Google leaves out the zero, and a budget would charge the whole output limit.
             self.usage.setdefault("output_tokens", 0)

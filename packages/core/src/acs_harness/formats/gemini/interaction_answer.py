@@ -9,6 +9,7 @@ from acs_harness.formats import blocks
 from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Content, Editable
 from acs_harness.formats.copies import also_write
+from acs_harness.formats.gemini.billing import interaction_billing
 from acs_harness.formats.gemini.interaction_steps import ROLES, SETTINGS, item_parts, items_at
 from acs_harness.formats.json_body import (
     JsonObject,
@@ -52,6 +53,7 @@ class InteractionAnswer(blocks.ParsedAnswer):
         self._reason = None if status in _UNFINISHED else blocks.finish_reason(status, _FINISH_REASONS)
         self.finish_reasons = [self._reason] if self._reason else []
         self.error_type = "provider_error" if self._reason == "error" else None
+        self.billing = interaction_billing(latest)
         counts = as_object(latest.get("usage"))
         self.usage = blocks.usage_of(
             input_tokens=blocks.total(counts.get("total_input_tokens"), counts.get("total_tool_use_tokens")),

@@ -20,6 +20,7 @@ from acs_harness.formats.json_body import (
     parse_object,
 )
 from acs_harness.formats.model import Usage
+from acs_harness.formats.openai.billing import read_billing
 from acs_harness.formats.sse import is_event_stream
 
 # Request members that hold a choice or an identifier. The text of all others is shown to the Guardian.
@@ -93,6 +94,7 @@ class JsonAnswer(WireAnswer):
         self.model = as_text(body.get("model"))
         self.response_id = as_text(body.get("id"))
         self.usage = usage_of(body.get("usage"))
+        self.billing = read_billing(body)
         self.error_type = error_type_of(body.get("error"))
 
     def content(self) -> Content | None:

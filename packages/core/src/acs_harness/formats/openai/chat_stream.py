@@ -173,6 +173,9 @@ def _calls_tools(message: Any) -> bool:
     return bool(members.get("tool_calls")) or any(object_at(members, "function_call").values())
 
 
+_FACTS = ("id", "model", "service_tier", "usage", "error")
+
+
 class ChunkAnswer(ChatAnswer):
     """The answer that parsed chunks add up to. `body` is the merged completion."""
 
@@ -185,7 +188,7 @@ class ChunkAnswer(ChatAnswer):
         other_text: list[Slot] = []
         for chunk in self._chunks:
             # Azure opens and closes a stream with chunks whose id and model are empty.
-            body.update({key: chunk[key] for key in ("id", "model", "usage", "error") if chunk.get(key)})
+            body.update({key: chunk[key] for key in _FACTS if chunk.get(key)})
             if not ANSWER_MEMBERS.issuperset(chunk):
                 other_text += text_slots(chunk, ANSWER_MEMBERS)
             if usage := as_object(chunk.get("x_groq")).get("usage"):

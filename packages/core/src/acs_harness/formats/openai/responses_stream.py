@@ -126,7 +126,7 @@ class EventsAnswer(ResponsesAnswer):
         self._other_text += text_slots(event, shown)
 
     def _add_response(self, response: JsonObject, name: str) -> None:
-        facts = ("id", "model", "status", "usage", "error", "incomplete_details")
+        facts = ("id", "model", "status", "service_tier", "usage", "error", "incomplete_details")
         if name in _CLOSING:
             self._merged["status"] = "completed" if name == "done" else name
         self._merged.update({key: response[key] for key in facts if response.get(key)})
