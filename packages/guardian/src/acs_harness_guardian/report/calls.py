@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 from acs_harness.protocol import methods
 from acs_harness_guardian.policy.model import CLOSING_METHODS
+from acs_harness_guardian.prices.bill import Bill
 from acs_harness_guardian.report.lines import Destination, Line
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
@@ -69,6 +71,7 @@ class Call:
         "agent",
         "answering_model",
         "asked",
+        "billing",
         "changes",
         "error_type",
         "findings",
@@ -95,6 +98,7 @@ class Call:
         self.changes: tuple[str, ...] = ()
         self.findings: frozenset[Finding] = frozenset()
         self.usage: dict[str, int] | None = None
+        self.billing: dict[str, Any] | None = None
         self.answering_model = self.error_type = ""
         self.has_request = self.has_result = False
         self.replaced_by: Call | None = None
@@ -102,6 +106,10 @@ class Call:
     @property
     def effects(self) -> set[str]:
         return {effect for _, effect in self.findings}
+
+    @property
+    def bill(self) -> Bill:
+        return Bill.read(self.usage, self.answering_model, self.billing)
 
     @property
     def rerouted(self) -> bool:
@@ -121,6 +129,7 @@ class Call:
             return
         self.has_result = True
         self.usage = line.usage or self.usage
+        self.billing = line.billing or self.billing
         self.answering_model = line.answering_model or self.answering_model
         self.error_type = line.error_type or self.error_type
         if self.error_type == "not_sent":

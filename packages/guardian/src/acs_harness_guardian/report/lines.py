@@ -67,6 +67,7 @@ class Line:
         self.answering_model = _name(record, "answering_model")
         self.error_type = _name(record, "error_type")
         self.usage = _usage(_typed(record, "usage", dict))
+        self.billing = _typed(record, "billing", dict)
 
 
 @dataclass

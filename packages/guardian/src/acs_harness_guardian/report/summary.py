@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.prices.pricing import PriceList
+from acs_harness_guardian.prices.pricing import Bill, PriceList
 from acs_harness_guardian.report.calls import (
     BLOCKED,
     CHANGED,
@@ -184,8 +184,8 @@ class Summary:
         self.paths.count((names[0], names[4], names[2]), outcome if call.sent else "not_sent")
 
     def _amounts(self, call: Call) -> dict[str, Any]:
-        effects, usage = call.effects, call.usage or {}
-        cost = self._cost(call)
+        effects, bill = call.effects, call.bill
+        cost = self._cost(call, bill)
         amounts = {
             "calls": 1,
             "sent": call.sent is not None,
@@ -193,20 +193,16 @@ class Summary:
             "rerouted": call.rerouted,
             **{name: name in effects for name in (BLOCKED, CHANGED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK)},
             "errors": bool(call.error_type),
-            "input_tokens": usage.get("input_tokens"),
-            "output_tokens": usage.get("output_tokens"),
-            "without_usage": not usage and not call.is_free,
+            "input_tokens": bill.count("input_tokens"),
+            "output_tokens": bill.count("output_tokens"),
+            "without_usage": not bill.usage and not call.is_free,
             "unpriced": cost is None,
             "cost": cost,
         }
         return {name: amount for name, amount in amounts.items() if amount}
 
-    def _cost(self, call: Call) -> Decimal | None:
-        if call.usage is None or call.sent is None or call.operation in FREE_OPERATIONS:
-            return Decimal(0) if call.is_free else None
-        model, provider = call.sent.model, call.sent.provider
-        # The bill is for the model that answered, unless the policy prices the one that was sent.
-        for name in (model,) if self._prices.own_rates(model) else (call.answering_model, model):
-            if (cost := self._prices.cost(call.usage, name, provider, call.time)) is not None:
-                return cost
-        return None
+    def _cost(self, call: Call, bill: Bill) -> Decimal | None:
+        if call.sent is None or call.operation in FREE_OPERATIONS:
+            return Decimal(0)
+        cost = self._prices.charge(bill, call.sent.model, call.sent.provider, call.sent.address, call.time)
+        return Decimal(0) if cost is None and call.is_free and not bill.usage else cost
