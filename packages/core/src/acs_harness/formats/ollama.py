@@ -29,6 +29,7 @@ from acs_harness.formats.json_body import (
 from acs_harness.formats.leftovers import leftover_parts, text_slots
 from acs_harness.formats.model import NothingGenerated
 from acs_harness.formats.openai.parts import tool_arguments
+from acs_harness.formats.pieces import EventText, Kind, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, Splitter, is_event_stream, joined
 
 PATH_HINT = re.compile(r"/api/(chat|generate|embed|embeddings)/*$")
@@ -46,6 +47,7 @@ _LINE_MEMBERS = (
     *("model", "remote_model", "remote_host", "created_at", "done_reason", "error", "logprobs"),
     *("message", "response", "thinking", "image"),
 )
+_LINE_LABELS = frozenset({"model", "remote_model", "remote_host", "created_at", "image", "images"})
 
 
 def match(path: str, query: str, body: blocks.Body) -> WireRequest | None:
@@ -216,6 +218,12 @@ class _OllamaStream(EventReader):
         self._lines.append(line)
         closing = line.get("done") or line.get("error") or object_at(line, "message").get("tool_calls")
         return Flow.WITHHOLD if closing else Flow.PASS
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        message = object_at(data, "message")
+        pieces = pieces_at(message or data, ["thinking"], Kind.REASONING)
+        pieces += pieces_at(message, ["content"]) + pieces_at(data, ["response"])
+        return EventText(pieces).add_wholes(data, _LINE_LABELS)
 
     def answer(self) -> WireAnswer:
         answer = OllamaAnswer(self._lines)

@@ -12,6 +12,7 @@ from acs_harness.errors import Unreadable
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Editable
 from acs_harness.formats.json_body import JsonObject, dump, parse, parse_object
+from acs_harness.formats.pieces import EventText
 from acs_harness.limits import MAX_ANSWER_BYTES, MIB
 
 _BOM = b"\xef\xbb\xbf"
@@ -139,7 +140,10 @@ class Flow(Enum):
 
 
 class EventReader(StreamReader, ABC):
-    """A subclass gives `read` and `answer`, and its answer's `encode` returns `rebuilt()`."""
+    """A subclass gives `read` and `answer`, and its answer's `encode` returns `rebuilt()`.
+
+    One that also gives `text_in` can be filtered as it flows.
+    """
 
     def __init__(self, splitter: Splitter | None = None) -> None:
         self._splitter = splitter or SseSplitter()
@@ -154,6 +158,19 @@ class EventReader(StreamReader, ABC):
     @abstractmethod
     def answer(self) -> WireAnswer:
         """What the events so far add up to."""
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        """Where the text is in an event that `read` has accepted."""
+        return EventText(waits=True)
+
+    def texts_from(self, start: int) -> list[tuple[Event, EventText]]:
+        """The events from this position on, each with its text."""
+        texts = []
+        for position, event in enumerate(self._events[start:], start):
+            text = EventText() if event.value is None else self.text_in(event.value, event.name)
+            text.waits |= position >= self._passed
+            texts.append((event, text))
+        return texts
 
     def feed(self, chunk: bytes) -> bytes:
         self._size += len(chunk)

@@ -8,8 +8,9 @@ from acs_harness.formats.anthropic.parts import is_tool_call, other_text, parts_
 from acs_harness.formats.anthropic.usage import read_billing, read_usage
 from acs_harness.formats.content import Content, Editable, item_of
 from acs_harness.formats.copies import also_write
-from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
+from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot
+from acs_harness.formats.pieces import EventText, Kind, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _FINISH_REASONS = {
@@ -40,6 +41,8 @@ _EVENT_MEMBERS = {
     "error": {"type", "error", "request_id"},
 }
 _TEXT_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+_KINDS_OF_TEXT = (("text", Kind.TEXT), ("thinking", Kind.SIGNABLE), ("partial_json", Kind.DATA))
+_LABELS = frozenset({"model", "usage", "tool_use_id", "file_id", "encrypted_index", "data", "container"})
 
 
 class AnthropicAnswer(blocks.ParsedAnswer):
@@ -102,6 +105,13 @@ class AnthropicStream(EventReader):
             self._read_closing(kind, data)
             return Flow.WITHHOLD
         return Flow.PASS
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        index = as_count(data.get("index"))
+        holder = as_object(data.get("delta") or data.get("content_block"))
+        pieces = [piece for key, kind in _KINDS_OF_TEXT for piece in pieces_at(holder, [key], kind, index)]
+        closes = (as_text(data.get("type")) or name) == "content_block_stop"
+        return EventText(pieces, closes=[index] if closes else ()).add_wholes(data, _LABELS)
 
     def _read_closing(self, kind: str | None, data: JsonObject) -> None:
         if kind == "message_delta":

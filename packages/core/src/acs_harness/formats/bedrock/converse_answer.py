@@ -11,6 +11,7 @@ from acs_harness.formats.content import Content, Editable
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.model import Billing, Usage
+from acs_harness.formats.pieces import EventText, Kind, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _FINISH_REASONS = {
@@ -22,6 +23,7 @@ _FINISH_REASONS = {
 }
 # `p` is padding. A guardrail's trace is shown, since it can hold the model's own output.
 _FIGURES = ("stopReason", "usage", "metrics", "performanceConfig", "serviceTier", "p")
+_LABELS = frozenset({*_FIGURES, "toolUseId", "redactedContent"})
 _EVENT_MEMBERS = {
     "messageStart": {"p", "role"},
     "contentBlockStart": {"p", "contentBlockIndex", "start"},
@@ -125,6 +127,17 @@ class ConverseStream(EventReader):
         call = object_at(block.start, "toolUse")
         is_call = (call or "toolUse" in delta) and call.get("type") != "server_tool_use"
         return Flow.WITHHOLD if is_call else Flow.PASS
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        event = as_object(data.get("contentBlockDelta")) if name == "chunk" else data
+        delta = as_object(event.get("delta"))
+        pieces = pieces_at(as_object(delta.get("reasoningContent")), ["text"], Kind.SIGNABLE)
+        pieces += pieces_at(delta, ["text"])
+        pieces += pieces_at(as_object(delta.get("toolUse")), ["input"], Kind.DATA)
+        # Plain blocks that follow each other are one text, so only a block of another kind ends it.
+        start = as_object(data.get("contentBlockStart") if name == "chunk" else data).get("start")
+        closes = start or (delta and not delta.keys() & {"text", "toolUse"} and not pieces)
+        return EventText(pieces, closes=[0] if closes else ()).add_wholes(data, _LABELS)
 
     def answer(self) -> ConverseAnswer:
         # Nova can give every piece of one text an index of its own.

@@ -17,6 +17,7 @@ from acs_harness.formats.codec import StreamReader, WireAnswer, WireRequest
 from acs_harness.formats.content import Content
 from acs_harness.formats.json_body import JsonObject, JsonRequest, as_object, dump, parse_object
 from acs_harness.formats.model import NothingGenerated
+from acs_harness.formats.pieces import EventText
 from acs_harness.formats.sse import Event, EventReader, Flow
 
 MODEL_PATH = re.compile(
@@ -121,6 +122,9 @@ class _FrameReader(EventReader):
         if event.data != b"[DONE]":
             self._metrics |= as_object(event.json().get("amazon-bedrock-invocationMetrics"))
         return self._reader.read(event)
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        return self._reader.text_in(data, name)
 
     def answer(self) -> WireAnswer:
         answer = _FramedAnswer(self._reader.answer(), self.rebuilt)

@@ -21,6 +21,7 @@ from acs_harness.formats.json_body import (
 )
 from acs_harness.formats.leftovers import Slot, inline_media, leftover_parts, text_slots
 from acs_harness.formats.model import NothingGenerated
+from acs_harness.formats.pieces import EventText, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _SETTINGS = frozenset(
@@ -178,6 +179,14 @@ class _TextStream(EventReader):
     def read(self, event: Event) -> Flow:
         self._chunks.append(chunk := event.json())
         return Flow.WITHHOLD if any(map(_finish_reason, _generations(chunk))) else Flow.PASS
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        pieces = [
+            piece
+            for position, generation in enumerate(_generations(data))
+            for piece in pieces_at(generation, _TEXTS, lane=as_count(generation.get("index")) or position)
+        ]
+        return EventText(pieces).add_wholes(data, ("model", "object", "prompt"))
 
     def answer(self) -> WireAnswer:
         return _TextAnswer(self._chunks)

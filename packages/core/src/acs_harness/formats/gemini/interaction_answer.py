@@ -13,12 +13,14 @@ from acs_harness.formats.gemini.billing import interaction_billing
 from acs_harness.formats.gemini.interaction_steps import ROLES, SETTINGS, item_parts, items_at
 from acs_harness.formats.json_body import (
     JsonObject,
+    as_count,
     as_object,
     as_text,
     object_at,
     objects_at,
 )
 from acs_harness.formats.leftovers import Slot, leftover_parts
+from acs_harness.formats.pieces import EventText, Kind, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 _ANSWER_MEMBERS = SETTINGS | {
@@ -28,6 +30,7 @@ _ANSWER_MEMBERS = SETTINGS | {
 _EVENT_MEMBERS = frozenset(
     {"event_type", "event_id", "index", "interaction_id", "usage", "continuation_token"}
 )
+_LABELS = _EVENT_MEMBERS | SETTINGS | {"object", "created", "updated", "data", "mime_type"}
 _MEMBER_OF_EVENT = {"step.start": "step", "step.delta": "delta", "error": "error"}
 _STEP_OF_DELTA = {"arguments_delta": "function_call", "thought_summary": "thought"}
 _UNFINISHED = ("queued", "in_progress")
@@ -140,6 +143,18 @@ class InteractionStream(EventReader):
             return Flow.WITHHOLD
         return Flow.PASS
 
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        index = as_count(data.get("index"))
+        step, delta = as_object(data.get("step")), as_object(data.get("delta"))
+        texts = [*_text_items(step.get("content")), *_text_items(delta)]
+        thoughts = [*_text_items(step.get("summary")), *_text_items(delta.get("content"))]
+        pieces = [
+            *(piece for item in texts for piece in pieces_at(item, ["text"], Kind.TEXT, index)),
+            *(piece for item in thoughts for piece in pieces_at(item, ["text"], Kind.SIGNABLE, index)),
+        ]
+        closes = (as_text(data.get("event_type")) or name) == "step.stop"
+        return EventText(pieces, closes=[index] if closes else ()).add_wholes(data, _LABELS)
+
     def _resume(self, index: int, delta: JsonObject) -> Flow:
         if not self._resumed:
             raise Unreadable("the answer's stream adds to a step that it never began")
@@ -154,6 +169,11 @@ class InteractionStream(EventReader):
         answer.error_type = self._error_type or answer.error_type
         answer.rebuild = self.rebuilt
         return answer
+
+
+def _text_items(value: Any) -> list[JsonObject]:
+    items = map(as_object, value if isinstance(value, list) else [value])
+    return [item for item in items if item.get("type") == "text"]
 
 
 def _flow_of(item: JsonObject) -> Flow:

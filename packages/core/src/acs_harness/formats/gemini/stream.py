@@ -5,14 +5,19 @@ from __future__ import annotations
 import re
 
 from acs_harness.errors import Unreadable
-from acs_harness.formats.gemini.answer import GeminiAnswer, has_call
-from acs_harness.formats.gemini.proto import field, repeated
-from acs_harness.formats.json_body import JsonObject
+from acs_harness.formats.gemini.answer import GeminiAnswer, has_call, parts_of
+from acs_harness.formats.gemini.proto import field, repeated, spellings
+from acs_harness.formats.json_body import JsonObject, as_count
+from acs_harness.formats.pieces import EventText, Kind, Piece, pieces_at
 from acs_harness.formats.sse import Event, EventReader, Flow, Splitter
 
 _STRUCTURE = re.compile(rb'["{}]')
 _STRING_END = re.compile(rb'["\\]')
 _BETWEEN_ITEMS = b"[], \t\r\n"
+_LABELS = spellings(
+    "usageMetadata modelVersion responseId createTime safetyRatings sdkHttpResponse inlineData"
+)
+_BESIDE_TEXT = spellings("text thought thoughtSignature partMetadata")
 
 
 class GeminiStream(EventReader):
@@ -30,6 +35,22 @@ class GeminiStream(EventReader):
             for candidate in repeated(chunk, "candidates")
         )
         return Flow.WITHHOLD if closing else Flow.PASS
+
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        pieces: list[Piece] = []
+        closes: list[int] = []
+        text = EventText(pieces, closes=closes)
+        for position, candidate in enumerate(repeated(data, "candidates")):
+            index = as_count(candidate.get("index"))
+            lane = position if index is None else index
+            for part in parts_of(candidate):
+                found = pieces_at(part, ["text"], Kind.SIGNABLE if part.get("thought") else Kind.TEXT, lane)
+                # Media or code ends a text, and an event can end texts only after all its own pieces.
+                text.waits |= bool(found) and lane in closes
+                pieces += found
+                if any(value for key, value in part.items() if key not in _BESIDE_TEXT):
+                    closes.append(lane)
+        return text.add_wholes(data, _LABELS)
 
     def answer(self) -> GeminiAnswer:
         answer = GeminiAnswer(self._chunks)

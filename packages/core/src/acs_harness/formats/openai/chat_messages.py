@@ -43,7 +43,7 @@ _MESSAGE_MEMBERS = frozenset(
     {"role", "name", "content", "tool_calls", "function_call", "tool_call_id", "channel"}
 )
 _REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text")
-_REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
+REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
 _FINISH_REASONS = {
     **dict.fromkeys(("tool_calls", "function_call", "tool_use"), "tool_call"),
     **dict.fromkeys(("max_tokens", "model_length"), "length"),
@@ -87,7 +87,7 @@ def _tool_call(call_id: str | None, details: JsonObject, unknown: list[Slot]) ->
 def _reasoning(message: JsonObject, shown: set[str]) -> list[Any]:
     """Gateways give the same reasoning as plain text and in blocks, which may be signed."""
     texts = [key for key in _REASONING_TEXTS if as_text(message.get(key))]
-    lists = [key for key in _REASONING_BLOCKS if isinstance(message.get(key), list)]
+    lists = [key for key in REASONING_BLOCKS if isinstance(message.get(key), list)]
     blocks = [block for key in lists for block in objects_at(message, key)]
     shown.update(texts, lists)
     parts = reasoning_parts(blocks, signed=False)

@@ -6,7 +6,7 @@ edits are then written back to the chunks that each text came from.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,14 +14,23 @@ from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Editable, item_of
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, object_at, objects_at
-from acs_harness.formats.leftovers import Slot, text_slots
-from acs_harness.formats.openai.chat_messages import ANSWER_MEMBERS, CHOICE_MEMBERS, ChatAnswer, drop_derived
+from acs_harness.formats.leftovers import TAGS, Slot, text_slots
+from acs_harness.formats.openai.chat_messages import (
+    ANSWER_MEMBERS,
+    CHOICE_MEMBERS,
+    REASONING_BLOCKS,
+    ChatAnswer,
+    drop_derived,
+)
+from acs_harness.formats.pieces import EventText, Kind, Piece
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 # Sent whole, and by some servers in every chunk.
 _NOT_IN_PIECES = frozenset({"role", "id", "type", "format", "channel", "index"})
 # Lists whose entries continue the last one of their type, when they have no index.
 _RUNNING_LISTS = frozenset({"content", "content+", "thinking", "thinking_blocks", "reasoning_details"})
+_DERIVED = frozenset({"logprobs", "token_ids"})
+_CHOICE_LABELS = (CHOICE_MEMBERS | _NOT_IN_PIECES) - _DERIVED
 
 
 @dataclass(slots=True, repr=False)
@@ -244,8 +253,44 @@ class ChatReader(EventReader):
             return Flow.DROP
         return Flow.PASS
 
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        return chunk_text(data)
+
     def answer(self) -> WireAnswer:
         return ChunkAnswer(self._chunks, self.rebuilt)
+
+
+def chunk_text(chunk: JsonObject) -> EventText:
+    pieces: list[Piece] = []
+    text = EventText(pieces)
+    for choice in objects_at(chunk, "choices"):
+        delta, lane = object_at(choice, "delta"), choice.get("index") or 0
+        signable = any(delta.get(key) for key in REASONING_BLOCKS)
+        reasoning = Kind.SIGNABLE if signable else Kind.REASONING
+        pieces += _pieces_in(choice, _CHOICE_LABELS, (), reasoning, lane if type(lane) is int else 0)
+        text.add_wholes(choice, _CHOICE_LABELS)
+        # The message so far, and the sound of it, repeat text that a filter has taken out.
+        text.waits |= bool(choice.get("message") or delta.get("audio"))
+    return text if ANSWER_MEMBERS.issuperset(chunk) else text.add_wholes(chunk, ANSWER_MEMBERS)
+
+
+def _pieces_in(
+    node: JsonObject, labels: frozenset[str], path: tuple[str, ...], reasoning: Kind, lane: int
+) -> Iterator[Piece]:
+    """The strings that `_Choice` joins with those at the same place in other chunks."""
+    for key, value in node.items():
+        if not value or key in labels or key in TAGS or key == "tool_calls":
+            continue
+        here = (*path, key)
+        if isinstance(value, str):
+            is_reasoning = any(name.startswith(("reasoning", "thinking")) for name in here)
+            yield Piece(node, key, here, reasoning if is_reasoning else Kind.TEXT, lane)
+        elif isinstance(value, dict) and key not in _DERIVED:
+            yield from _pieces_in(value, labels, here, reasoning, lane)
+        elif isinstance(value, list):
+            for entry in map(as_object, value):
+                if key in _RUNNING_LISTS or "index" in entry:
+                    yield from _pieces_in(entry, labels, here, reasoning, lane)
 
 
 def _must_wait(choice: JsonObject) -> bool:

@@ -20,6 +20,7 @@ from acs_harness.formats.openai.responses_answer import (
     repeats_its_text,
 )
 from acs_harness.formats.openai.streamed_item import Path, StreamedItem
+from acs_harness.formats.pieces import EventText, Kind, Piece
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
 
@@ -53,6 +54,8 @@ _PLACES = {
 }
 _EVENT_MEMBERS = frozenset({"type", "obfuscation", "logprobs", "name", "model", "stream_id", "response_id"})
 _IMAGE_MEMBERS = frozenset({"partial_image_b64", "background", "output_format", "quality", "size"})
+_EVENT_LABELS = (_EVENT_MEMBERS | _IMAGE_MEMBERS | {"response"}) - {"logprobs"}
+_KINDS_OF_TEXT = {"message": Kind.TEXT, "reasoning": Kind.SIGNABLE}
 _CLOSING = frozenset({"completed", "incomplete", "failed", "cancelled", "done"})
 
 
@@ -65,6 +68,10 @@ def _place_of(event: JsonObject) -> _Place | None:
     if family == "content_part" and as_object(event.get("part")).get("type") == "reasoning_text":
         family = "reasoning_part"
     return _PLACES.get(family)
+
+
+def _path_of(place: _Place, event: JsonObject) -> Path:
+    return tuple(as_count(event.get(key)) or 0 if key.endswith("_index") else key for key in place.path)
 
 
 def _is_error(event: JsonObject) -> bool:
@@ -142,9 +149,7 @@ class EventsAnswer(ResponsesAnswer):
     def _add_at(self, place: _Place, event: JsonObject) -> None:
         about = {"type": place.item_kind, "id": event.get("item_id"), "name": event.get("name")}
         streamed = self._item_for(about, as_count(event.get("output_index")))
-        path: Path = tuple(
-            as_count(event.get(key)) or 0 if key.endswith("_index") else key for key in place.path
-        )
+        path = _path_of(place, event)
         if "logprobs" in event or "annotation" in event:
             streamed.holders.append(event)
         if as_text(event.get("name")):
@@ -237,12 +242,38 @@ class ResponsesReader(EventReader):
         self._read.append(value)
         return Flow.WITHHOLD if _must_wait(value) else Flow.PASS
 
+    def text_in(self, data: JsonObject, name: str | None) -> EventText:
+        return event_text(data)
+
     def answer(self) -> WireAnswer:
         return EventsAnswer(self._read, self._rebuilt_with)
 
     def _rebuilt_with(self, kept: set[int]) -> bytes:
         dropped = {id(value) for value in self._read} - kept
-        return b"".join(event.encode() for event in self._events if id(event.value) not in dropped)
+        for event in self._events:
+            if id(event.value) in dropped:
+                event.raw, event.value = b"", None
+        return self.rebuilt()
+
+
+def event_text(event: JsonObject) -> EventText:
+    place, name = _place_of(event), _name_of(event)
+    # Gateways renumber items, so a text is known by the kind of its item, and ends with its closing event.
+    lane = place.item_kind if place else as_text(as_object(event.get("item")).get("type"))
+    text = EventText(waits=name.startswith("audio."))
+    if place and as_text(event.get("delta")):
+        kind = _KINDS_OF_TEXT.get(place.item_kind, Kind.DATA)
+        text.pieces = [Piece(event, "delta", _path_of(place, event), kind, lane)]
+    elif name.endswith(".done"):
+        text.closes = [lane]
+    elif as_object(event.get("part")).get("text") or as_object(event.get("item")).get("content"):
+        # A part that opens with text may go on in deltas, or repeat it in them.
+        text.waits = True
+    response = as_object(event.get("response"))
+    text.wholes += other_text_of(response)
+    if response.get("output"):
+        text.add_wholes(response["output"], _EVENT_LABELS)
+    return text.add_wholes(event, _EVENT_LABELS)
 
 
 def _must_wait(event: JsonObject) -> bool:
