@@ -145,7 +145,7 @@ STEPS = [
         ),
         (
             "fail-open",
-            "blocked = step.can_block and not proceeds and not turn.harness.watching",
+            "blocked = step.can_block and not proceeds and not sender.harness.watching",
             "blocked = False",
             "core/test_failures.py::test_the_failure_table",
         ),
@@ -180,16 +180,19 @@ STEPS = [
             "core/test_runs.py::test_under_two_guards_both_must_allow",
         ),
         (
-            "let-a-fallback-undo-a-refused-answer",
-            "self._run.refusals.final = refusal",
-            "pass",
-            "core/test_runs.py::test_a_fallback_may_answer_after_a_refused_request_but_not_after_a_refused_result",
-        ),
-        (
             "treat-a-timeout-as-a-failure",
             'return "timeout" if is_timeout(error) else type(error).__name__',
             "return type(error).__name__",
             "wire/test_stacks.py::test_a_failure_is_reported_and_raised_as_it_is",
+        ),
+    ),
+    *in_file(
+        "acs_harness/calls/retries.py",
+        (
+            "let-a-fallback-undo-a-refused-answer",
+            "self._run.refusals.final = refusal",
+            "pass",
+            "core/test_runs.py::test_a_fallback_may_answer_after_a_refused_request_but_not_after_a_refused_result",
         ),
     ),
     *in_file(

@@ -15,7 +15,10 @@ class ConfigError(Exception):
 
 
 class Denied(Exception):
-    """A step was refused: by a verdict (`failure` is None), or because none could be had."""
+    """A step was refused: by a verdict (`failure` is None), or because none could be had.
+
+    `request_id` is the id under which the refusal is recorded.
+    """
 
     def __init__(
         self,
@@ -24,6 +27,7 @@ class Denied(Exception):
         reasoning: str = "",
         reason_codes: Iterable[str] = (),
         failure: str | None = None,
+        request_id: str | None = None,
     ) -> None:
         # Not super(): adapters mix in framework errors whose constructors want other arguments.
         Exception.__init__(self, NEUTRAL_SENTENCE)
@@ -31,17 +35,21 @@ class Denied(Exception):
         self.reasoning = reasoning
         self.reason_codes = list(reason_codes)
         self.failure = failure
+        self.request_id = request_id
         self.add_note(f"acs-harness refused {method} ({failure or 'verdict'}): {reasoning}")
 
     def __str__(self) -> str:
         return NEUTRAL_SENTENCE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), **self._facts()), ()
+        return partial(type(self), **self._facts()), (), {"request_id": self.request_id}
 
     def as_type(self, kind: type[Denied]) -> Denied:
         """A fresh copy of this refusal, as an adapter's subclass."""
-        return kind(**self._facts())
+        copy = kind(**self._facts())
+        # Set afterwards, because a subclass's constructor need not take it.
+        copy.request_id = self.request_id
+        return copy
 
     def _facts(self) -> dict[str, Any]:
         return {

@@ -12,12 +12,14 @@ from acs_harness.emitter.tracing import flush_spans, is_tracing
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.judging.approvals import ApprovalRequest
 from acs_harness.judging.callbacks import Notice
+from acs_harness.judging.harness import Harness
 from acs_harness.routes import ModelRoute
 from acs_harness.runs.current import install, uninstall
-from acs_harness.runs.harness import Harness
 from acs_harness.runs.identity import Identity, make_identity
+from acs_harness.runs.nesting import AgentRun, ScopeRun
 from acs_harness.runs.run import Run
-from acs_harness.runs.turn import Turn
+from acs_harness.runs.sessions import end_session
+from acs_harness.runs.turn import StandInTurn
 from acs_harness.runtime.collector import protect_context
 from acs_harness.runtime.flow import Blocking, Flow, run_async, run_sync
 from acs_harness.runtime.threads import follow_threads
@@ -145,10 +147,10 @@ class Guard:
     def _end_named(self, name: str, user: str | None, tenant: str | None) -> Flow[None]:
         emitter, wanted = self._harness.emitter, make_identity(session=name, user=user, tenant=tenant)
         for session in emitter.sessions.named(wanted.session or ""):
-            turn = Turn.standing(self._harness, session)
+            turn = StandInTurn(self._harness, session)
             matches = turn.identity.same_conversation(wanted._replace(session=None).over(turn.identity))
             if matches and session.terms is not None and emitter.sessions.retire(emitter.channel, session):
-                yield from turn.end_session("completed")
+                yield from end_session(turn.sender, "completed")
 
     def _uninstall(self) -> None:
         uninstall(self._harness)
@@ -159,14 +161,15 @@ class Guard:
 
     def _end_process_sessions(self) -> Flow[None]:
         for session in self._harness.take_process_sessions():
-            yield from Turn.standing(self._harness, session).end_session("completed")
+            yield from end_session(StandInTurn(self._harness, session).sender, "completed")
         if is_tracing():
             yield Blocking(flush_spans)
 
 
 def new_run(guard: Guard, identity: Identity, **options: Any) -> Run:
     _prepare_process(guard._harness)
-    return Run(guard._harness, identity, **options)
+    kind = ScopeRun if identity.platform is None else AgentRun
+    return kind(guard._harness, identity, **options)
 
 
 def _prepare_process(harness: Harness) -> None:

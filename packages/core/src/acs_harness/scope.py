@@ -56,7 +56,11 @@ class Scope:
                 "generator. Use ScopeMiddleware, or a scope with no `yield` inside."
             )
         run = self._run
-        if error is None and run.live and not (run.turns[0].started or run.lent or self._skip_if_unused):
+        if (
+            error is None
+            and run.live
+            and not (run.turns[0].is_claimed or run.has_inner_run or self._skip_if_unused)
+        ):
             try:
                 yield from run.turns[0].open()
             except Denied as refusal:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 
 from acs_harness.calls.outgoing import redact_content
+from acs_harness.calls.permits import Permit
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.content import Content, redact_tree
 from acs_harness.formats.model import ModelAnswer
-from acs_harness.judging.step import Step
+from acs_harness.judging.step import Facts, Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications
@@ -29,7 +30,10 @@ class UnreadableAnswer(ModelAnswer):
 
 
 class Incoming:
-    """`counts` is false where another result has already reported this call's usage."""
+    """A model's answer before the Guards.
+
+    `counts` is false where another result has already reported this call's usage.
+    """
 
     def __init__(
         self, answer: ModelAnswer, error_type: str | None, frozen: str | None, *, counts: bool
@@ -38,7 +42,7 @@ class Incoming:
         self.frozen = frozen
         self.edited = False
         self._answer = answer
-        self._usage = dict(answer.usage) if answer.usage and counts else None
+        self._usage: Json | None = dict(answer.usage) if answer.usage and counts else None
         self._counts = counts
 
     @cached_property
@@ -51,16 +55,17 @@ class Incoming:
     def readable_content(self) -> Content | None:
         return self._content if isinstance(self._content, Content) else None
 
-    def judge(self, turn: Turn, request_id: str | None, request_facts: Json) -> Flow[None]:
+    def judge(self, permit: Permit) -> Flow[None]:
+        turn = permit.turn
         problem = self._problem(turn)
         if problem is not None:
             self.error_type = self.error_type or "unreadable"
-            step = yield from self.report(turn, request_id, request_facts)
-            # The line above has the usage, and a report must not count it twice.
+            step = yield from self.report(permit)
+            # The result's own record has the usage, which `acs-harness report` must not count twice.
             step.can_block, step.facts = True, {**step.facts, "usage": None}
             yield from turn.cannot_ask(step, problem)
             return
-        step = self._step(turn, request_id, request_facts)
+        step = self._step(permit)
         content = self.readable_content() if turn.harness.emitter.sends_content else None
         if content is not None:
             step.payload["content"] = content.to_json()
@@ -72,11 +77,11 @@ class Incoming:
         step.apply = apply
         yield from turn.ask(step)
 
-    def report(self, turn: Turn, request_id: str | None, request_facts: Json) -> Flow[Step]:
+    def report(self, permit: Permit) -> Flow[Step]:
         """The result of a call whose answer will not be used."""
-        step = self._step(turn, request_id, request_facts)
+        step = self._step(permit)
         step.can_block = False
-        yield from turn.ask(step)
+        yield from permit.turn.ask(step)
         return step
 
     def _problem(self, turn: Turn) -> Exception | None:
@@ -88,23 +93,29 @@ class Incoming:
             return Unreadable("the Guardian is to see the content, and this answer's format is unknown")
         return None
 
-    def _step(self, turn: Turn, request_id: str | None, request_facts: Json) -> Step:
+    def _step(self, permit: Permit) -> Step:
         answer, error_type = self._answer, self.error_type
         if self._counts:
-            with turn.lock:
-                turn.usage.update(self._usage)
-                if answer.model:
-                    turn.answering_models[answer.model] = None
+            permit.turn.count_answer(answer.model, self._usage)
         status = "success" if error_type is None else "timeout" if error_type == "timeout" else "failure"
-        outcome = known(
-            request_id_ref=request_id, exit_status=status, error_type=error_type, usage=self._usage
-        )
-        payload = outcome | known(
+        payload = known(
+            request_id_ref=permit.request_id,
+            exit_status=status,
+            error_type=error_type,
+            usage=self._usage,
             model={"name": answer.model} if answer.model else None,
             response_id=answer.response_id or None,
             finish_reasons=list(answer.finish_reasons) or None,
         )
-        facts = {**request_facts, **outcome, "changes": (), "answering_model": answer.model or None}
+        facts: Facts = {
+            **permit.facts,
+            "request_id_ref": permit.request_id,
+            "exit_status": status,
+            "error_type": error_type,
+            "usage": self._usage,
+            "changes": (),
+            "answering_model": answer.model or None,
+        }
         return Step(methods.MODEL_CALL_RESULT, payload, facts)
 
     def _apply(self, change: Modifications, content: Content | None) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from acs_harness.calls.permits import Permit, obtain_permit
 from acs_harness.calls.tool_traces import remember_output
 from acs_harness.errors import CannotApply, Denied, is_timeout
 from acs_harness.formats.content import Editable, plain, redact_tree
@@ -22,7 +23,9 @@ from acs_harness.runtime.flow import Flow
 
 
 class ToolCall:
-    """Call `request`. If it gives arguments, run the tool under `running()`, then `result` or `failed`.
+    """One call of a tool and its result, put to every Guard around it.
+
+    Call `request`. If it gives arguments, run the tool under `running()`, then `result` or `failed`.
 
     After any of the three, a `refusal` means that the model must read the neutral sentence instead.
     """
@@ -32,7 +35,7 @@ class ToolCall:
         self.refusal: Denied | None = None
         self._run = run
         self._arguments = dict(arguments)
-        self._legs: list[tuple[Turn, str | None]] = []
+        self._permits: list[Permit] = []
         self._started = 0.0
 
     def request(self) -> Flow[dict[str, Any] | None]:
@@ -43,15 +46,7 @@ class ToolCall:
         self._run.raise_if_ended()
         try:
             for turn in self._run.turns:
-                # Held from the start, or a Run that ends during an approval would close the turn under it.
-                turn.hold()
-                try:
-                    yield from self._ask_request(turn)
-                except GeneratorExit:
-                    raise
-                except BaseException:
-                    yield from turn.release()
-                    raise
+                self._permits.append((yield from obtain_permit(turn, self._ask_request(turn))))
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -65,18 +60,19 @@ class ToolCall:
 
     def running(self) -> entered:
         """Model calls made in this block have the purpose `tool`, and agents are this call's subagents."""
-        return entered(Frame(self._run, "tool", tool_request_id=self._legs[0][1] if self._legs else None))
+        request_id = self._permits[0].request_id if self._permits else None
+        return entered(Frame(self._run, "tool", tool_request_id=request_id))
 
     def result(self, outputs: Sequence[Any], *, status: str = "success") -> Flow[list[Any] | None]:
         """Returns the redacted outputs, or None if they are unchanged. Only the first call counts.
 
         An output that was changed comes back as JSON values. `modified_content` makes them one text.
         """
-        legs, self._legs = self._legs, []
+        permits, self._permits = self._permits, []
         current = list(outputs)
         edited = False
-        while legs:
-            turn, request_id = legs.pop()
+        while permits:
+            turn, request_id, _ = permits.pop()
             try:
                 # Once one Guard has withheld the outputs, the others only learn how the call ended.
                 edited |= yield from self._ask_result(
@@ -88,7 +84,7 @@ class ToolCall:
                 raise
             except BaseException:
                 yield from turn.release()
-                self._legs = legs
+                self._permits = permits
                 yield from self.result([], status=status)
                 raise
             yield from turn.release()
@@ -101,8 +97,7 @@ class ToolCall:
             yield from self.result(outputs, status=status or ("timeout" if is_timeout(error) else "failure"))
         )
 
-    def _ask_request(self, turn: Turn) -> Flow[None]:
-        yield from turn.open()
+    def _ask_request(self, turn: Turn) -> Flow[Step]:
         step = Step(methods.TOOL_CALL_REQUEST, {}, {"tool": self.name})
         try:
             shown = to_json(self._arguments)
@@ -125,13 +120,17 @@ class ToolCall:
         step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
         turn.tool_call_count += 1
         yield from turn.ask(step)
-        self._legs.append((turn, step.request_id))
+        return step
 
     def _ask_result(self, turn: Turn, request_id: str | None, outputs: list[Any], status: str) -> Flow[bool]:
         outcome = known(request_id_ref=request_id, exit_status=status)
         duration_ms = round((time.perf_counter() - self._started) * 1000) if self._started else None
         payload = {"tool": {"name": self.name}, "outputs": [], **outcome, **known(duration_ms=duration_ms)}
-        step = Step(methods.TOOL_CALL_RESULT, payload, {"tool": self.name, **outcome})
+        step = Step(
+            methods.TOOL_CALL_RESULT,
+            payload,
+            {"tool": self.name, "request_id_ref": request_id, "exit_status": status},
+        )
         try:
             shown = to_json(outputs)
         except Exception as error:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from acs_harness.runs.identity import Callback
+from acs_harness.judging.callbacks import Callback
 from acs_harness.runtime.context import IN_CALLBACK, entered
 from acs_harness.runtime.flow import Effect, Flow, await_here, in_thread
 

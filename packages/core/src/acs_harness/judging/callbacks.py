@@ -5,16 +5,19 @@ from __future__ import annotations
 import inspect
 import logging
 import re
-from collections.abc import Awaitable
+from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from acs_harness.errors import ConfigError
 from acs_harness.limits import MAX_NOTICE_CHARS
-from acs_harness.runs.identity import Callback
 from acs_harness.runtime.context import IN_CALLBACK, entered
 from acs_harness.runtime.flow import Effect, Flow, await_here, in_thread
 
 logger = logging.getLogger("acs_harness")
+
+Callback = Callable[[Any], Any]
 
 _CALLBACK_SECONDS = 30.0
 _TERMINAL_ESCAPES = re.compile(
@@ -32,6 +35,35 @@ class Notice:
     text: str
 
 
+class Outbox:
+    """Callbacks that are due. They wait here, since a verdict may come outside the caller's thread."""
+
+    __slots__ = ("muted", "waiting")
+
+    def __init__(self) -> None:
+        self.muted = False
+        self.waiting: deque[tuple[Callback, object]] = deque()
+
+    def add(self, callback: Callback, argument: object) -> None:
+        if not self.muted:
+            self.waiting.append((callback, argument))
+
+    def deliver(self) -> Flow[None]:
+        while self.waiting:
+            try:
+                callback, argument = self.waiting.popleft()
+            except IndexError:
+                # Another thread took the last one.
+                break
+            yield from _call_back(callback, argument)
+
+
+def checked_callback(name: str, callback: Callback | None) -> Callback | None:
+    if callback is not None and not callable(callback):
+        raise ConfigError(f"{name} must be a function of one argument, not a {type(callback).__name__}.")
+    return callback
+
+
 def without_escapes(text: str) -> str:
     return _TERMINAL_ESCAPES.sub("", text)
 
@@ -44,7 +76,7 @@ def log_notice(notice: Notice) -> None:
     logger.warning("Notice from the Guardian: %s", notice.text)
 
 
-def call_back(callback: Callback, argument: object) -> Flow[None]:
+def _call_back(callback: Callback, argument: object) -> Flow[None]:
     try:
         with entered(IN_CALLBACK):
             outcome = callback(argument)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 import time
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import NoReturn, Unpack
 
 from acs_harness.emitter.emitter import Message
 from acs_harness.errors import CannotApply, Denied, Unreadable
 from acs_harness.judging.approvals import ApprovalRequest, refusal_of
-from acs_harness.judging.callbacks import log_notice, notice_from
-from acs_harness.judging.records import record
+from acs_harness.judging.callbacks import notice_from
+from acs_harness.judging.records import Outcome, record
+from acs_harness.judging.sender import Sender
 from acs_harness.judging.step import Step
 from acs_harness.limits import MAX_DEFERRALS
 from acs_harness.protocol import failures
@@ -21,9 +22,6 @@ from acs_harness.protocol.handshake import Terms
 from acs_harness.protocol.modifications import read_modifications
 from acs_harness.protocol.projection import to_json
 from acs_harness.runtime.flow import Flow, Sleep
-
-if TYPE_CHECKING:
-    from acs_harness.runs.turn import Turn
 
 logger = logging.getLogger("acs_harness")
 
@@ -39,57 +37,65 @@ class StaleSession(Exception):
         self.closed = closed
 
 
-def judge(turn: Turn, step: Step) -> Flow[Decision | None]:
+def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
     """Raises `Denied`, or returns the decision that lets the step go: None if it goes without one."""
-    terms = turn.terms
+    terms = sender.terms
     if terms is None:
         return None
     if step.method not in terms.evaluated:
-        _report_unevaluated(turn, step)
+        _report_unevaluated(sender, step)
         return None
     payload, deferrals, approved = step.payload, 0, False
     while True:
         started = time.perf_counter()
         try:
-            decision = yield from _send(turn, terms, step, payload)
+            decision = yield from _send(sender, terms, step, payload)
         except DecisionFailure as failure:
             if deferrals or approved:
                 # The Guardian has paused this step, and only its next verdict releases it.
                 failure.follows_posture = False
-            settle_failure(turn, step, failure, terms)
+            settle_failure(sender, step, failure)
             return None
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
 
-        if decision.kind == ALLOW or not step.can_block or turn.harness.watching:
-            record(turn, step, decision, elapsed_ms=elapsed_ms)
+        if decision.kind == ALLOW or not step.can_block or sender.harness.watching:
+            record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if decision.kind == DENY:
-            _refuse(turn, step, decision, elapsed_ms=elapsed_ms)
+            _refuse(sender, step, decision, elapsed_ms=elapsed_ms)
         if decision.kind == MODIFY:
-            _apply(turn, step, decision)
-            record(turn, step, decision, elapsed_ms=elapsed_ms)
+            _apply(sender, step, decision)
+            record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if step.apply is None:
-            _refuse(turn, step, decision, (f"{decision.kind}_unsupported", "This hook cannot be paused."))
+            _refuse(sender, step, decision, (f"{decision.kind}_unsupported", "This hook cannot be paused."))
 
-        record(turn, step, decision, elapsed_ms=elapsed_ms, sent=None)
-        yield from turn.deliver()
+        record(sender, step, decision, elapsed_ms=elapsed_ms, sent=None)
+        yield from sender.outbox.deliver()
         if decision.kind == DEFER and deferrals < MAX_DEFERRALS:
             deferrals += 1
             seconds = decision.result["defer_details"]["resolution_timeout_ms"] / 1000
             yield Sleep(min(seconds, _LONGEST_PAUSE_SECONDS) / MAX_DEFERRALS)
             continue
         if approved:
-            _refuse(turn, step, decision, ("asked_again", "The Guardian did not accept the approval."))
-        payload = yield from _with_approval(turn, step, decision)
+            _refuse(sender, step, decision, ("asked_again", "The Guardian did not accept the approval."))
+        payload = yield from _with_approval(sender, step, decision)
         approved = True
 
 
-def settle_failure(turn: Turn, step: Step, failure: DecisionFailure, terms: Terms | None) -> None:
-    """Raises `Denied` unless the step may go on. `terms` is None for a handshake."""
-    turn.session.failures[failure.failure] += 1
-    proceeds = turn.harness.emitter.proceeds_after(failure, terms)
-    blocked = step.can_block and not proceeds and not turn.harness.watching
+def tell(sender: Sender, method: str, payload: Json, outcome: str) -> Flow[None]:
+    """Sends a step that says how something ended, and that no verdict can stop."""
+    yield from judge(sender, Step(method, payload, {"outcome": outcome}, can_block=False))
+    yield from sender.outbox.deliver()
+
+
+def settle_failure(sender: Sender, step: Step, failure: DecisionFailure) -> None:
+    """Raises `Denied` unless the step may go on without a verdict."""
+    # There are no terms yet if the handshake is what failed.
+    terms = sender.terms
+    sender.session.failures[failure.failure] += 1
+    proceeds = sender.harness.emitter.proceeds_after(failure, terms)
+    blocked = step.can_block and not proceeds and not sender.harness.watching
     if terms is None:
         event = "session_refused" if blocked else "unguarded_session_bypass"
     elif not step.can_block:
@@ -97,20 +103,29 @@ def settle_failure(turn: Turn, step: Step, failure: DecisionFailure, terms: Term
     else:
         event = "decision_failure_fail_closed" if blocked else "fail_open_bypass"
     codes = [failure.reason] if failure.failure == failures.HANDSHAKE_FAILURE and failure.reason else []
-    facts: Json = {"reasoning": failure.detail, "reason_codes": codes, "failure": failure.failure}
-    decision = DENY if step.can_block and not proceeds else ALLOW
+    # A step that was never sent has no id yet, and its refusal needs one to be found by.
+    if blocked and step.request_id is None:
+        step.request_id = new_id()
     record(
-        turn,
+        sender,
         step,
         None,
         event=event,
-        decision=decision,
+        decision=DENY if step.can_block and not proceeds else ALLOW,
         blocked=blocked,
+        reasoning=failure.detail,
+        reason_codes=codes,
+        failure=failure.failure,
         error_code=failure.error_code,
-        **facts,
     )
     if blocked:
-        raise Denied(method=step.method, **facts) from None
+        raise Denied(
+            method=step.method,
+            reasoning=failure.detail,
+            reason_codes=codes,
+            failure=failure.failure,
+            request_id=step.request_id,
+        ) from None
 
 
 def own_failure(error: Exception) -> DecisionFailure:
@@ -127,17 +142,14 @@ def own_failure(error: Exception) -> DecisionFailure:
     return DecisionFailure(failures.OBSERVED_AGENT_ERROR, f"acs-harness met {type(error).__name__}{where}.")
 
 
-def _send(turn: Turn, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
-    session = turn.session
-    # A turn's id is that of its turnStart.
-    step.request_id = step.payload["turn_id"] if "triggered_by" in step.payload else new_id()
-    message = Message(
-        step.method, payload, turn.metadata_for(step.method), turn.identity.tenant, step.request_id
-    )
+def _send(sender: Sender, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
+    session = sender.session
+    step.request_id = step.fixed_id or new_id()
+    message = Message(step.method, payload, sender.metadata_for(step.method), sender.tenant, step.request_id)
     session.step_count += 1
-    turn.step_count += 1
+    sender.steps_sent += 1
     try:
-        decision = yield from turn.harness.emitter.send(session, terms, message)
+        decision = yield from sender.harness.emitter.send(session, terms, message)
     except DecisionFailure as failure:
         if failure.error_code == failures.NOT_NEGOTIATED_CODE:
             # A run under way is refused, since the Guardian has forgotten what it did. The next starts anew.
@@ -153,21 +165,20 @@ def _send(turn: Turn, terms: Terms, step: Step, payload: Json) -> Flow[Decision]
     if step.restartable and decision.kind == DENY and failures.SESSION_CLOSED in decision.reason_codes:
         raise StaleSession(closed=True)
     if decision.notice is not None:
-        listener = turn.identity.on_notice or turn.harness.on_notice or log_notice
-        turn.call_later(listener, notice_from(decision.notice))
+        sender.outbox.add(sender.on_notice, notice_from(decision.notice))
     return decision
 
 
-def _report_unevaluated(turn: Turn, step: Step) -> None:
-    reported = turn.session.reported_unevaluated
-    if step.method in turn.harness.emitter.offered and step.method not in reported:
+def _report_unevaluated(sender: Sender, step: Step) -> None:
+    reported = sender.session.reported_unevaluated
+    if step.method in sender.harness.emitter.offered and step.method not in reported:
         reported.add(step.method)
         record(
-            turn, Step(step.method, {}, can_block=False), None, event="method_not_evaluated", decision=ALLOW
+            sender, Step(step.method, {}, can_block=False), None, event="method_not_evaluated", decision=ALLOW
         )
 
 
-def _apply(turn: Turn, step: Step, decision: Decision) -> None:
+def _apply(sender: Sender, step: Step, decision: Decision) -> None:
     try:
         if step.apply is None:
             raise CannotApply("this hook takes only allow and deny")
@@ -178,17 +189,17 @@ def _apply(turn: Turn, step: Step, decision: Decision) -> None:
     except Exception as error:
         problem = own_failure(error).detail
     why = f"The modify cannot be applied: {problem.rstrip('.')}."
-    _refuse(turn, step, decision, ("modify_unsupported", why), event="modify_unsupported", changes=())
+    _refuse(sender, step, decision, ("modify_unsupported", why), event="modify_unsupported", changes=())
 
 
-def _with_approval(turn: Turn, step: Step, decision: Decision) -> Flow[Json]:
+def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]:
     """The payload to send again after a yes. It is the same step, so the approval covers nothing else."""
     if decision.kind == ASK:
         details = decision.result["ask_details"]
     elif decision.result["defer_details"].get("timeout_decision") == ASK:
         details = {**_DEFERRED_ASK, "question": decision.reasoning}
     else:
-        _refuse(turn, step, decision, ("defer_expired", "The Guardian deferred it until time ran out."))
+        _refuse(sender, step, decision, ("defer_expired", "The Guardian deferred it until time ran out."))
     payload = to_json(step.payload)
     arguments = payload.get("arguments")
     request = ApprovalRequest(
@@ -196,16 +207,16 @@ def _with_approval(turn: Turn, step: Step, decision: Decision) -> Flow[Json]:
         question=details["question"],
         reasoning=decision.reasoning,
         timeout_seconds=min(details["timeout_seconds"], _LONGEST_PAUSE_SECONDS),
-        agent=turn.session.agent,
-        session=turn.session.id,
-        user=turn.identity.user,
-        tenant=turn.identity.tenant,
+        agent=sender.session.agent,
+        session=sender.session.id,
+        user=sender.user,
+        tenant=sender.tenant,
         tool=step.facts.get("tool"),
         arguments=None if arguments is None else {name: item["value"] for name, item in arguments.items()},
         payload=payload,
     )
-    if refusal := (yield from refusal_of(turn.approver, request)):
-        _refuse(turn, step, decision, refusal)
+    if refusal := (yield from refusal_of(sender.approver, request)):
+        _refuse(sender, step, decision, refusal)
     answer = {
         "ask_request_id": step.request_id,
         "answer": "approve",
@@ -216,12 +227,17 @@ def _with_approval(turn: Turn, step: Step, decision: Decision) -> Flow[Json]:
 
 
 def _refuse(
-    turn: Turn, step: Step, decision: Decision, own_reason: tuple[str, str] | None = None, **outcome: Any
+    sender: Sender,
+    step: Step,
+    source: Decision,
+    own_reason: tuple[str, str] | None = None,
+    **outcome: Unpack[Outcome],
 ) -> NoReturn:
     """`own_reason` is a code and a sentence, where the harness turns another decision into a deny."""
-    facts: Json = {"reasoning": decision.reasoning, "reason_codes": decision.reason_codes}
+    reasoning, codes = source.reasoning, source.reason_codes
     if own_reason is not None:
         code, why = own_reason
-        facts = {"reasoning": f"{decision.reasoning} {why}".strip(), "reason_codes": [code]}
-    record(turn, step, decision, decision=DENY, blocked=True, **facts, **outcome)
-    raise Denied(method=step.method, **facts)
+        reasoning, codes = f"{reasoning} {why}".strip(), [code]
+    outcome.update({"decision": DENY, "blocked": True, "reasoning": reasoning, "reason_codes": codes})
+    record(sender, step, source, **outcome)
+    raise Denied(method=step.method, reasoning=reasoning, reason_codes=codes, request_id=step.request_id)

@@ -3,37 +3,52 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from acs_harness.emitter.tracing import trace_step
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import Denied
-from acs_harness.judging.step import Step
+from acs_harness.judging.sender import Sender
+from acs_harness.judging.step import Facts, Step
 from acs_harness.protocol import failures
-from acs_harness.protocol.decisions import Decision
-from acs_harness.protocol.envelope import Json, timestamp
-
-if TYPE_CHECKING:
-    from acs_harness.runs.turn import Turn
+from acs_harness.protocol.decisions import DENY, Decision
+from acs_harness.protocol.envelope import new_id, timestamp
 
 logger = logging.getLogger("acs_harness")
 
 
-def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> None:
+class Outcome(Facts, total=False):
+    """The fields of a `Verdict` that say what came of the step."""
+
+    event: str
+    decision: str
+    blocked: bool
+    reasoning: str
+    reason_codes: Sequence[str]
+    rule_ids: Sequence[str]
+    watched: Sequence[Mapping[str, str]]
+    failure: str | None
+    error_code: int | None
+    elapsed_ms: float
+    chain_hash: str | None
+
+
+def record(sender: Sender, step: Step, source: Decision | None, **outcome: Unpack[Outcome]) -> None:
     """Raises `Denied` if the step would go ahead with no line in the audit file."""
-    harness = turn.harness
+    harness = sender.harness
     if outcome.get("failure"):
         logger.warning(
             "%s: %s at %s. %s", outcome["event"], outcome["failure"], step.method, outcome["reasoning"]
         )
-    traced = turn.traced and (source is not None or outcome.get("failure") is not None)
+    traced = sender.traced and (source is not None or outcome.get("failure") is not None)
     if harness.audit is None and harness.on_verdict is None and not traced:
         return
-    fields = {**(_fields_of(source) if source else {}), **step.facts, **outcome}
+    fields: Outcome = {**(_outcome_of(source) if source else Outcome()), **step.facts, **outcome}
     unwritten = None
     if harness.audit is not None:
         try:
-            harness.audit.append(_verdict(turn, step, fields))
+            harness.audit.append(_verdict(sender, step, fields))
         except OSError as error:
             unwritten = (
                 f"The audit file {harness.audit.path} cannot be written: {error.strerror}. "
@@ -42,48 +57,64 @@ def record(turn: Turn, step: Step, source: Decision | None, **outcome: Any) -> N
             logger.error("%s", unwritten)
     refusal = None
     if unwritten and step.can_block and not harness.watching and not fields.get("blocked"):
-        facts: Json = {"reasoning": unwritten, "reason_codes": ["audit_unwritable"]}
-        refusal = Denied(method=step.method, failure=failures.OBSERVED_AGENT_ERROR, **facts)
-        fields |= facts | {"decision": "deny", "blocked": True, "failure": refusal.failure, "sent": None}
+        refusal = Denied(
+            method=step.method,
+            reasoning=unwritten,
+            reason_codes=["audit_unwritable"],
+            failure=failures.OBSERVED_AGENT_ERROR,
+            request_id=step.request_id,
+        )
+        fields = {**fields, **_outcome_of_refusal(refusal), "blocked": True, "sent": None}
     if traced:
-        trace_step(_verdict(turn, step, fields), step.payload, source)
+        trace_step(_verdict(sender, step, fields), step.payload, source)
     if harness.on_verdict is not None:
-        turn.call_later(harness.on_verdict, _verdict(turn, step, fields))
+        sender.outbox.add(harness.on_verdict, _verdict(sender, step, fields))
     if refusal is not None:
         raise refusal
 
 
-def record_own_refusal(turn: Turn, step: Step, refusal: Denied) -> None:
-    """The harness stops, or in watch mode would stop, something that no verdict has."""
-    facts: Json = {
-        "reasoning": refusal.reasoning,
-        "reason_codes": refusal.reason_codes,
-        "failure": refusal.failure,
-    }
-    step.can_block = False
-    record(
-        turn, step, None, event="harness_refusal", decision="deny", blocked=not turn.harness.watching, **facts
-    )
+def record_own_refusal(
+    sender: Sender, refusal: Denied, request_id: str | None = None, facts: Facts | None = None
+) -> None:
+    """Records that the harness stops, or in watch mode would stop, something that no verdict has.
+
+    `request_id` and `facts` are those of the step that a verdict let go, if there is one.
+    """
+    refusal.request_id = refusal.request_id or request_id or new_id()
+    step = Step(refusal.method, {}, facts or {}, can_block=False, request_id=request_id or refusal.request_id)
+    outcome = _outcome_of_refusal(refusal)
+    outcome["event"], outcome["blocked"] = "harness_refusal", not sender.harness.watching
+    record(sender, step, None, **outcome)
 
 
-def _verdict(turn: Turn, step: Step, fields: Json) -> Verdict:
+def _verdict(sender: Sender, step: Step, fields: Outcome) -> Verdict:
+    # A request that was stopped went nowhere. A result that was stopped belongs to one that did.
     if fields.get("blocked") and step.facts.get("exit_status") is None:
         fields["sent"] = None
     return Verdict(
         time=timestamp(),
         method=step.method,
-        mode=turn.harness.settings.mode,
-        agent=turn.session.agent,
-        tenant=turn.identity.tenant,
-        user=turn.identity.user,
-        session=turn.session.id,
-        turn=turn.id_for(step.method),
+        mode=sender.harness.settings.mode,
+        agent=sender.session.agent,
+        tenant=sender.tenant,
+        user=sender.user,
+        session=sender.session.id,
+        turn=sender.turn_id_for(step.method),
         request_id=step.request_id,
         **fields,
     )
 
 
-def _fields_of(decision: Decision) -> Json:
+def _outcome_of_refusal(refusal: Denied) -> Outcome:
+    return {
+        "decision": DENY,
+        "reasoning": refusal.reasoning,
+        "reason_codes": refusal.reason_codes,
+        "failure": refusal.failure,
+    }
+
+
+def _outcome_of(decision: Decision) -> Outcome:
     references = decision.result.get("policy_references", ())
     watched = decision.policy_data.get("watched")
     return {

@@ -1,25 +1,48 @@
-"""One step, on its way to a verdict."""
+"""One step on its way to a verdict, and the facts that its record will hold."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.modifications import Modifications
+
+
+class Facts(TypedDict, total=False):
+    """The fields of a `Verdict` that describe the step itself."""
+
+    operation: str
+    purpose: str | None
+    gate: str
+    detached: bool | None
+    supersedes: str | None
+    asked: Mapping[str, Any]
+    sent: Mapping[str, Any] | None
+    changes: Sequence[str]
+    answering_model: str | None
+    usage: Mapping[str, int] | None
+    tool: str
+    request_id_ref: str | None
+    exit_status: str
+    error_type: str | None
+    outcome: str
+    normalized: bool
 
 
 @dataclass(slots=True, repr=False)
 class Step:
     method: str
     payload: Json
-    # Fields of the step's `Verdict`.
-    facts: Json = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     # Applies a modify in full, or raises `CannotApply`. None at a hook that takes only allow and deny.
     apply: Callable[[Modifications], None] | None = None
     # False where there is nothing left to stop: the verdict or failure is only recorded.
     can_block: bool = True
     # Whether the sender can start over if the Guardian has lost or closed the session.
     restartable: bool = False
-    # Of the last time it was sent.
+    # The id to send the step under, where the standard fixes it. Other steps get a new id each time.
+    fixed_id: str | None = None
+    # The id under which the step was last sent, or its refusal was recorded.
     request_id: str | None = None

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from acs_harness.errors import ConfigError, Unreadable
+from acs_harness.judging.callbacks import Callback, checked_callback
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.projection import encodable, to_json
-
-Callback = Callable[[Any], Any]
 
 
 class Identity(NamedTuple):
@@ -73,12 +72,6 @@ def make_identity(
         platform=platform,
         model=_name(model),
     )
-
-
-def checked_callback(name: str, callback: Callback | None) -> Callback | None:
-    if callback is not None and not callable(callback):
-        raise ConfigError(f"{name} must be a function of one argument, not a {type(callback).__name__}.")
-    return callback
 
 
 def _name(value: object) -> str | None:

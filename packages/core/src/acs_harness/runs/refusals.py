@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from acs_harness.errors import NEUTRAL_SENTENCE, Denied, causes_of
-
-if TYPE_CHECKING:
-    from acs_harness.runs.turn import Turn
+from acs_harness.runs.turn import Turn
 
 # The wire gate sets this attribute, to the `Denied`, on the 403 response that it makes.
 REFUSAL_ATTRIBUTE = "acs_refusal"
 
 
 class Refusals:
-    """Of one Run's main calls, or of one helper call at a model seam."""
+    """The refusals of one Run's main calls, or those below one call at a model seam."""
 
     __slots__ = ("by_request", "final", "unanswered")
 
@@ -24,10 +21,12 @@ class Refusals:
         self.final: Denied | None = None
         # A refused request that no fallback has yet made up for.
         self.unanswered: Denied | None = None
+        # Each refused request by its fingerprint, so that a retry is refused without asking again.
         self.by_request: dict[bytes, Denied] = {}
 
     @property
     def standing(self) -> Denied | None:
+        """The refusal that the caller must get in place of an answer."""
         return self.final or self.unanswered
 
     def answered(self) -> None:
@@ -46,6 +45,7 @@ class SeamMark:
         self.parent = parent
         self.timed_out = timed_out
         self.output_tools: frozenset[str] = output_tools | parent.output_tools if parent else output_tools
+        # How many model calls a gate below this seam has judged.
         self.exchanges = 0
         self.refusals = Refusals()
         # Set when the seam gate has judged the call, for a gate below to supersede.

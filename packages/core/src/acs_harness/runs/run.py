@@ -1,24 +1,20 @@
-"""A Run: one guarded invocation of an agent, or one `guard.scope`."""
+"""A Run: a stretch of code whose calls are judged, and the places that code can have in it."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from acs_harness.errors import Denied
-from acs_harness.judging.records import record_own_refusal
-from acs_harness.judging.step import Step
+from acs_harness.judging.harness import Harness
 from acs_harness.protocol import failures, methods
-from acs_harness.runs.harness import Harness
 from acs_harness.runs.identity import Identity
 from acs_harness.runs.refusals import Refusals, SeamMark, refusal_behind
 from acs_harness.runs.turn import Turn
 from acs_harness.runtime import forks
-from acs_harness.runtime.context import FRAME, entered
+from acs_harness.runtime.context import entered
 from acs_harness.runtime.flow import Flow, Invoke
-
-if TYPE_CHECKING:
-    from acs_harness.calls.model_call import ModelCall
 
 
 class Frame(NamedTuple):
@@ -31,9 +27,7 @@ class Frame(NamedTuple):
     tool_request_id: str | None = None
 
     def for_new_thread(self) -> Detached:
-        return Detached(
-            tuple(turn.harness for turn in self.run.turns if turn.detached or not turn.is_standing)
-        )
+        return Detached(tuple(turn.harness for turn in self.run.inherited_turns))
 
 
 class Detached(NamedTuple):
@@ -45,8 +39,17 @@ class Detached(NamedTuple):
         return self
 
 
-class Run:
-    """`framework` is None for a scope. `responds` is false where no answer is a final response."""
+class OpenStream(Protocol):
+    """A model call whose answer the caller is still reading."""
+
+    def fail(self, error: BaseException | str) -> Flow[None]: ...
+
+
+class Run(ABC):
+    """An agent's invocation, a scope, or a stand-in for code that has neither. It remembers their refusals.
+
+    `framework` is None unless an adapter opened it. `responds` is false where no answer is a final response.
+    """
 
     def __init__(
         self,
@@ -68,13 +71,11 @@ class Run:
         self.latest_refusal: Denied | None = None
         # The text of the last final response that got its verdict, as it was released.
         self.response: str | None = None
-        self.live_streams: set[ModelCall] = set()
-        # Whether a Run inside this scope has taken on its values.
-        self.lent = False
+        self.live_streams: set[OpenStream] = set()
+        # Whether a Run of the same Guard was opened inside this one, and took on its identity.
+        self.has_inner_run = False
         self._live = False
         self._fork_generation = forks.generation
-        # A stream may be read elsewhere than it was made.
-        self._made_in = FRAME.get()
 
     @property
     def live(self) -> bool:
@@ -91,7 +92,12 @@ class Run:
     @property
     def is_process_wide(self) -> bool:
         """Whether this only stands for `guard.install()`, and no agent or scope started the code."""
-        return self.turns[0].is_standing and not self.turns[0].detached
+        return self.turns[0].is_stand_in and not self.turns[0].detached
+
+    @property
+    def inherited_turns(self) -> list[Turn]:
+        """The turns that work started here stays under. `guard.install()` is only for work under no Run."""
+        return [turn for turn in self.turns if turn.detached or not turn.is_stand_in]
 
     @property
     def watching(self) -> bool:
@@ -116,30 +122,15 @@ class Run:
         """Sets this Run for a block."""
         return entered(Frame(self, "helper" if self.framework else None))
 
+    @abstractmethod
     def attach(self) -> None:
         """Take a place among the Runs around this code. The turn itself opens at its first step."""
-        from acs_harness.runs.current import resolve
-
-        made_in, self._made_in = self._made_in, None
-        frame = resolve(made_in if isinstance(made_in, Frame) and made_in.run.live else FRAME.get())
-        around: tuple[Turn, ...] = ()
-        if frame is not None:
-            self.outer = frame.run
-            # `guard.install()` is for calls that belong to no Run.
-            around = tuple(turn for turn in frame.run.turns if turn.detached or not turn.is_standing)
-        own = self._own_turn(frame.tool_request_id if frame else None)
-        self.turns = (own, *(turn for turn in around if turn.harness is not self.harness))
-        for turn in self.turns:
-            turn.hold()
-        self._fork_generation, self._live = forks.generation, True
 
     def start(self) -> Flow[None]:
         """Attach, and open an agent's turn. Whatever this raises, `finish` must follow."""
         if not self.live:
             self.attach()
-        if self.framework is not None:
-            for turn in reversed(self.turns):
-                yield from turn.open()
+        yield from ()
 
     def finish(self, error: BaseException | None = None, *, paused: bool = False) -> Flow[None]:
         """End the Run, once. Raises the `Denied` that must take the place of `error`, or of an answer."""
@@ -224,41 +215,17 @@ class Run:
     def nearest(self, harness: Harness) -> Run | None:
         """The innermost live Run of one Guard, from this one outward."""
         run: Run | None = self
-        while run is not None and not (run.live and run.harness is harness and not run.turns[0].is_standing):
+        while run is not None and not (run.live and run.harness is harness and not run.turns[0].is_stand_in):
             run = run.outer
         return run
 
-    def _record(self, refusal: Denied) -> None:
-        self.note_refusal(refusal)
-        for turn in self.turns:
-            # A turn that has not opened has no session to file the line under.
-            if hasattr(turn, "session"):
-                record_own_refusal(turn, Step(refusal.method, {}), refusal)
+    def _go_live(self, turns: tuple[Turn, ...]) -> None:
+        self.turns, self._fork_generation, self._live = turns, forks.generation, True
 
-    def _own_turn(self, tool_request_id: str | None) -> Turn:
-        host = self.outer.nearest(self.harness) if self.outer else None
-        if host is None:
-            return Turn(self.harness, self.identity)
-        turn, given, host.lent = host.turns[0], self.identity, True
-        if self.framework is None:
-            around = turn.identity if host.framework else host.identity
-            if around.user is not None and given.user not in (None, around.user):
-                # Roles belong to their user.
-                around = around._replace(roles=None)
-            self.identity = given.over(around)
-            # A scope in an agent's tool must not be a way out of the agent's session.
-            if given.session is not None or not (
-                host.framework or (turn.started and self.identity.session is None)
-            ):
-                return Turn(self.harness, self.identity)
-        elif host.framework is None:
-            self.identity = host.identity._replace(agent=None, platform=None, model=None).over(given)
-            return turn if turn.claim(self.identity) else Turn(self.harness, self.identity)
-        else:
-            caller = turn.identity._replace(agent=given.agent, platform=given.platform, model=given.model)
-            self.identity = caller.over(given)
-        turn.hold()
-        return Turn(self.harness, self.identity, turn, tool_request_id)
+    def _record(self, refusal: Denied) -> None:
+        for turn in self.turns:
+            turn.record_refusal(refusal)
+        self.note_refusal(refusal)
 
     def _ending_refusal(self, error: BaseException | None) -> Denied | None:
         if error is None:

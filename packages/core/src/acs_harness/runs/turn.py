@@ -1,4 +1,4 @@
-"""One Guard's side of a Run: its session, and the hooks that open and close the turn.
+"""One Guard's side of a Run: its session, and the steps that open and close the turn.
 
 A turn opens at its first step, once, whichever thread or task comes first. It closes when the last thing
 that holds it lets go, so that every result and subagent comes before turnEnd.
@@ -7,27 +7,33 @@ that holds it lets go, so that every result and subagent comes before turnEnd.
 from __future__ import annotations
 
 import threading
-from collections import Counter, deque
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from acs_harness.emitter.sessions import MAX_GENERATIONS, Session, SessionName
+from acs_harness.emitter.sessions import MAX_GENERATIONS, Session
 from acs_harness.emitter.tracing import is_tracing
 from acs_harness.errors import Denied
-from acs_harness.judging.callbacks import call_back
-from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure
-from acs_harness.judging.step import Step
+from acs_harness.judging.callbacks import Outbox, log_notice
+from acs_harness.judging.harness import Harness
+from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure, tell
+from acs_harness.judging.records import record_own_refusal
+from acs_harness.judging.sender import Sender
+from acs_harness.judging.step import Facts, Step
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.decisions import Decision
-from acs_harness.protocol.envelope import Json, known, new_id
+from acs_harness.protocol.envelope import known, new_id
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
-from acs_harness.runs.harness import DEFAULT_AGENT, Harness
-from acs_harness.runs.identity import Callback, Identity
+from acs_harness.runs.identity import Identity
+from acs_harness.runs.sessions import end_session, join_session, session_for
+from acs_harness.runs.turn_states import UNOPENED, Event, State, state_after
 from acs_harness.runtime import forks
 from acs_harness.runtime.flow import Blocking, Flow, run_sync
 
-_OUTSIDE_TURNS = (methods.HELLO, methods.SESSION_START, methods.SESSION_END)
-# A turn's outcome, as a session's and as a subagent's.
-_ENDINGS = {
+TurnOutcome = Literal["completed", "deferred", "interrupted", "error", "denied_at_start"]
+# Each outcome of a turn, in the words of sessionEnd and of subagentStop.
+_ENDINGS: dict[TurnOutcome, tuple[str, str]] = {
     "completed": ("completed", "completed"),
     "deferred": ("completed", "completed"),
     "interrupted": ("cancelled", "cancelled"),
@@ -37,296 +43,304 @@ _ENDINGS = {
 
 
 class Turn:
-    session: Session
+    """One turn of a conversation, from turnStart to turnEnd."""
 
-    def __init__(
-        self,
-        harness: Harness,
-        identity: Identity,
-        parent: Turn | None = None,
-        parent_step_id: str | None = None,
-    ) -> None:
+    # The turn of the agent that started this one as its subagent.
+    parent: Turn | None = None
+    is_stand_in = False
+    # Whether the code was started by a Run that it is no longer part of.
+    detached = False
+
+    def __init__(self, harness: Harness, identity: Identity) -> None:
         self.harness = harness
         self.identity = identity
-        self.parent = parent
-        self.id: str | None = None
-        # None until the turn opens, and after that if the posture let it start with no Guardian.
-        self.terms: Terms | None = None
-        self.detached = False
-        # Asked once, since OpenTelemetry reads the environment each time.
-        self.traced = is_tracing()
-        self.outcome = "completed"
-        self.step_count = 0
+        self.outcome: TurnOutcome = "completed"
         self.tool_call_count = 0
-        self.answering_models: dict[str, None] = {}
-        self.usage: Counter[str] = Counter()
-        self._parent_step_id = parent_step_id
-        self._spawned: str | None = None
-        self._standing = self._quiet = self._claimed = self._opened = self._closed = False
-        self._refusal: Denied | None = None
-        self._holds = 0
-        self._fork_generation = forks.generation
-        self._callbacks: deque[tuple[Callback, object]] = deque()
         # Reentrant, because collecting an abandoned stream can release a turn at any point.
         self.lock = threading.RLock()
+        self._state: State = "new"
         self._opening = threading.Lock()
-
-    @classmethod
-    def standing(
-        cls, harness: Harness, session: Session, *, detached: bool = False, quiet: bool = False
-    ) -> Turn:
-        """For steps outside any turn. `quiet` keeps a callback's own model calls from calling it again."""
-        name = session.name
-        turn = cls(harness, Identity(user=name.user, tenant=name.tenant) if name else Identity())
-        turn.session, turn.detached, turn._standing, turn._quiet = session, detached, True, quiet
-        if session.started:
-            turn.terms, turn._opened = session.terms, True
-        return turn
+        self._sender: Sender | None = None
+        self._outbox = Outbox()
+        self._refusal: Denied | None = None
+        self._holds = 0
+        self._answering_models: dict[str, None] = {}
+        self._usage: Counter[str] = Counter()
+        self._fork_generation = forks.generation
 
     @property
-    def is_standing(self) -> bool:
-        return self._standing
+    def sender(self) -> Sender:
+        assert self._sender is not None, "A turn has no session before it opens."
+        return self._sender
 
     @property
-    def started(self) -> bool:
-        return self._claimed
+    def session(self) -> Session:
+        return self.sender.session
 
     @property
-    def approver(self) -> Callback | None:
-        return None if self._quiet else self.identity.approver or self.harness.approver
+    def terms(self) -> Terms | None:
+        """None until the turn opens, and after that if the posture let it start with no Guardian."""
+        return None if self._sender is None else self._sender.terms
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._state != "new"
+
+    @property
+    def enforces(self) -> bool:
+        """Whether a verdict can stop or change a step of this turn, once it has opened."""
+        return not self.harness.watching and self.terms is not None
+
+    def evaluates(self, method: str) -> bool:
+        sender = self._sender
+        return sender is not None and sender.terms is not None and method in sender.terms.evaluated
 
     def claim(self, identity: Identity) -> bool:
         """Let an adapter fill in what a scope left open. False if the turn already serves someone else."""
         with self.lock:
-            if not self._claimed:
-                self.identity, self._claimed = identity, True
+            if self._state == "new":
+                self.identity = identity
+                self._move("claim")
             return self.identity.same_conversation(identity)
-
-    def evaluates(self, method: str) -> bool:
-        return self.terms is not None and method in self.terms.evaluated
-
-    def id_for(self, method: str) -> str | None:
-        return None if method in _OUTSIDE_TURNS else self.id
-
-    def metadata_for(self, method: str) -> Json:
-        identity, watching = self.identity, self.harness.watching
-        metadata = known(turn_id=self.id_for(method), platform=identity.platform)
-        if identity.user is not None or identity.roles is not None:
-            metadata["user_context"] = identity.user_context()
-        if identity.context is not None or watching or self.detached:
-            metadata["x_harness"] = known(
-                context=identity.context, mode="watch" if watching else None, detached=self.detached or None
-            )
-        return metadata
 
     def ask(self, step: Step) -> Flow[Decision | None]:
         """Raises `Denied` unless the step may go on."""
-        if not self._opened or self._refusal:
+        if self._state != "open":
             yield from self.open()
-        step.restartable = self._standing and step.method == methods.MODEL_CALL_REQUEST
         try:
-            try:
-                decision = yield from judge(self, step)
-            except StaleSession:
-                self._opened = step.restartable = False
-                yield from self.open()
-                decision = yield from judge(self, step)
+            decision = yield from judge(self.sender, step)
         except Denied:
-            yield from self.deliver()
+            yield from self._outbox.deliver()
             raise
-        if self._callbacks:
-            yield from self.deliver()
+        if self._outbox.waiting:
+            yield from self._outbox.deliver()
         return decision
 
     def cannot_ask(self, step: Step, error: Exception) -> Flow[None]:
         """Refuse a step that could not be put into words. Returns only in watch mode."""
         try:
-            settle_failure(self, step, own_failure(error), self.terms)
+            settle_failure(self.sender, step, own_failure(error))
         except Denied:
-            yield from self.deliver()
+            yield from self._outbox.deliver()
             raise
-        yield from self.deliver()
+        yield from self._outbox.deliver()
 
-    def call_later(self, callback: Callback, argument: object) -> None:
-        if not self._quiet:
-            self._callbacks.append((callback, argument))
+    def record_refusal(
+        self, refusal: Denied, request_id: str | None = None, facts: Facts | None = None
+    ) -> None:
+        """Records a refusal of the harness's own. A turn that has not opened has no session to put it in."""
+        if self._sender is not None:
+            record_own_refusal(self._sender, refusal, request_id, facts)
 
-    def deliver(self) -> Flow[None]:
-        while self._callbacks:
-            try:
-                callback, argument = self._callbacks.popleft()
-            except IndexError:
-                break
-            yield from call_back(callback, argument)
+    def count_answer(self, model: str | None, usage: Mapping[str, Any] | None) -> None:
+        """Adds a model's answer to the totals that turnEnd reports."""
+        with self.lock:
+            self._usage.update(usage)
+            if model:
+                self._answering_models[model] = None
 
     def open(self) -> Flow[None]:
-        if not self._opened:
+        """Raises `Denied` if the turn's start is refused, now or earlier."""
+        if self._state in UNOPENED:
             if self.parent is not None:
                 yield from self.parent.open()
-            with self.lock:
-                self._claimed = True
+            self._move("claim")
             if self.harness.emitter.channel.does_io:
                 # In a thread, so that a sync caller who shares the session never waits for a coroutine.
                 yield Blocking(self._open_once)
             else:
                 self._open_once()
             if self.parent is not None:
-                yield from self.parent.deliver()
-            yield from self.deliver()
+                yield from self.parent._outbox.deliver()
+            if self._outbox.waiting:
+                yield from self._outbox.deliver()
         if self._refusal is not None:
             raise self._refusal.as_type(Denied)
 
     def hold(self) -> None:
+        """Keeps the turn from closing until the matching `release`."""
         with self.lock:
             self._holds += 1
 
     def release(self) -> Flow[None]:
-        if self._standing or self._fork_generation != forks.generation:
+        if self._fork_generation != forks.generation:
             return
         with self.lock:
             self._holds -= 1
-            if self._holds or self._closed:
+            if self._holds or not self._move("let_go"):
                 return
-            self._closed = True
-        if self._opened:
+            had_opened = self._state == "closed"
+        if had_opened:
             yield from self._close()
         if self.parent is not None:
             yield from self.parent.release()
 
-    def end_session(self, reason: str) -> Flow[None]:
-        session = self.session
-        if session.started:
-            summary = {"step_count": session.step_count, "decision_failures": dict(session.failures)}
-            yield from self._tell(methods.SESSION_END, {"reason": reason, "summary": summary}, reason)
-            session.started = False
+    def _move(self, event: Event) -> bool:
+        """True if the event changed the state."""
+        with self.lock:
+            before, self._state = self._state, state_after(self._state, event)
+            return self._state != before
 
     def _open_once(self) -> None:
         with self._opening:
-            if not self._opened:
+            if self._state in UNOPENED:
                 try:
-                    run_sync(self._start())
+                    run_sync(self._start_in_live_session())
                 except Denied as refusal:
                     self._refusal = refusal
-                self._opened = True
+                self._move("allow" if self._refusal is None else "refuse")
 
-    def _start(self) -> Flow[None]:
+    def _start_in_live_session(self) -> Flow[None]:
+        """A named session that the Guardian has closed gives way to the next. A lost one is tried again."""
         emitter = self.harness.emitter
         lost_before = False
         for _ in range(MAX_GENERATIONS + 3):
-            if not self._standing:
-                self.session, self.id = self._find_session(), None
             try:
-                yield from self._spawn()
-                yield from self._join_session()
-                if not self._standing:
-                    yield from self._start_turn(restartable=self.session.name is not None and not lost_before)
+                yield from self._start(lost_before=lost_before)
                 return
             except StaleSession as stale:
                 lost_before = not stale.closed
                 if stale.closed:
                     emitter.sessions.retire(emitter.channel, self.session)
         failure = DecisionFailure(failures.HANDSHAKE_FAILURE, "The Guardian calls every new session closed.")
-        self.terms = self.id = None
-        settle_failure(self, Step(methods.HELLO, {}), failure, None)
+        self.sender.terms = self.sender.turn_id = None
+        settle_failure(self.sender, Step(methods.HELLO, {}), failure)
 
-    def _find_session(self) -> Session:
-        identity, emitter = self.identity, self.harness.emitter
-        agent = self.harness.settings.agent_id or identity.agent or identity.platform or DEFAULT_AGENT
-        if identity.session is None or self.parent is not None:
-            return Session(emitter.channel, agent)
-        return emitter.sessions.get(
-            emitter.channel, SessionName(agent, identity.tenant, identity.user, identity.session)
+    def _start(self, *, lost_before: bool) -> Flow[None]:
+        self._speak_in(session_for(self.harness, self.identity, self.identity.session))
+        yield from join_session(self.sender, self.identity)
+        yield from self._send_turn_start(restartable=self.session.name is not None and not lost_before)
+
+    def _speak_in(self, session: Session) -> None:
+        harness, identity = self.harness, self.identity
+        metadata = known(platform=identity.platform)
+        if identity.user is not None or identity.roles is not None:
+            metadata["user_context"] = identity.user_context()
+        if identity.context is not None or harness.watching or self.detached:
+            mode = "watch" if harness.watching else None
+            metadata["x_harness"] = known(context=identity.context, mode=mode, detached=self.detached or None)
+        self._sender = Sender(
+            harness=harness,
+            session=session,
+            user=identity.user,
+            tenant=identity.tenant,
+            metadata=metadata,
+            approver=identity.approver or harness.approver,
+            on_notice=identity.on_notice or harness.on_notice or log_notice,
+            outbox=self._outbox,
+            # Asked once for the turn, since OpenTelemetry reads the environment each time.
+            traced=is_tracing(),
         )
 
-    def _spawn(self) -> Flow[None]:
-        parent = self.parent
-        if parent is None or self._spawned:
-            return
-        payload = {
-            "subagent_session_id": self.session.id,
-            "parent_session_id": parent.session.id,
-            "parent_step_id": self._parent_step_id or parent.id or parent.session.id,
-            "intent_derivation": "derived_from_parent",
-            "subagent_descriptor": known(
-                agent_id=self.session.agent, agent_name=self.identity.agent, model_id=self.identity.model
-            ),
-        }
-        self._spawned = "denied"
-        yield from judge(parent, Step(methods.SUBAGENT_START, payload))
-        self._spawned = "allowed"
-
-    def _join_session(self) -> Flow[None]:
-        session, attempts_seen = self.session, self.session.attempts
-        with session.opening:
-            if session.started:
-                self.terms = session.terms
-                return
-            # Those who waited through a failed handshake share its outcome, not queue up for their own.
-            if session.attempts == attempts_seen or session.last_refusal is None:
-                session.last_refusal = yield from self._shake_hands()
-                session.attempts += 1
-            if (failure := session.last_refusal) is not None:
-                if failure.reason == failures.SESSION_CLOSED and session.name is not None:
-                    raise StaleSession(closed=True)
-                self.terms = None
-                settle_failure(self, Step(methods.HELLO, {}, request_id=session.hello_id), failure, None)
-                return
-            self.terms = session.terms
-            payload = known(user_identity=self.identity.user_context() or None)
-            yield from judge(self, Step(methods.SESSION_START, payload, restartable=session.name is not None))
-            session.started = True
-
-    def _shake_hands(self) -> Flow[DecisionFailure | None]:
-        emitter = self.harness.emitter
-        try:
-            terms = yield from emitter.shake_hands(
-                self.session, self.metadata_for(methods.HELLO), self.identity.tenant
-            )
-            emitter.check_terms(terms)
-        except DecisionFailure as failure:
-            return failure.with_traceback(None)
-        except Exception as error:
-            return own_failure(error)
-        self.session.terms = terms
-        return None
-
-    def _start_turn(self, *, restartable: bool) -> Flow[None]:
-        self.id = new_id()
+    def _send_turn_start(self, *, restartable: bool) -> Flow[None]:
+        sender, model = self.sender, self.identity.model
+        sender.turn_id = new_id()
         payload = known(
-            turn_id=self.id,
+            turn_id=sender.turn_id,
             triggered_by="user_message" if self.parent is None else "agent_loop",
-            parent_turn_id=self.parent.id if self.parent else None,
-            model={"name": self.identity.model} if self.identity.model else None,
+            parent_turn_id=self.parent.sender.turn_id if self.parent else None,
+            model={"name": model} if model else None,
         )
+        step = Step(methods.TURN_START, payload, restartable=restartable, fixed_id=sender.turn_id)
         try:
-            yield from judge(self, Step(methods.TURN_START, payload, restartable=restartable))
+            yield from judge(sender, step)
         except Denied:
             self.outcome = "denied_at_start"
             raise
+        finally:
+            # The standard counts a turn's steps between turnStart and turnEnd, and neither of those two.
+            sender.steps_sent = 0
 
     def _close(self) -> Flow[None]:
-        session_reason, subagent_outcome = _ENDINGS[self.outcome]
-        if self.id is not None:
+        sender = self.sender
+        if sender.turn_id is not None:
             payload = known(
-                turn_id=self.id,
+                turn_id=sender.turn_id,
                 outcome=self.outcome,
-                step_count=self.step_count,
+                step_count=sender.steps_sent,
                 tool_call_count=self.tool_call_count,
-                models=[{"name": name} for name in self.answering_models] or None,
-                usage=dict(self.usage) or None,
+                models=[{"name": name} for name in self._answering_models] or None,
+                usage=dict(self._usage) or None,
             )
-            yield from self._tell(methods.TURN_END, payload, self.outcome)
-        if self.session.name is None:
-            yield from self.end_session(session_reason)
-        if self.parent is not None and self._spawned:
-            outcome = "denied_at_spawn" if self._spawned == "denied" else subagent_outcome
-            payload = {
-                "subagent_session_id": self.session.id,
-                "outcome": outcome,
-                "subagent_step_count": self.session.step_count,
-            }
-            yield from self.parent._tell(methods.SUBAGENT_STOP, payload, outcome)
+            yield from tell(sender, methods.TURN_END, payload, self.outcome)
+        if sender.session.name is None:
+            yield from end_session(sender, _ENDINGS[self.outcome][0])
 
-    def _tell(self, method: str, payload: Json, outcome: str) -> Flow[None]:
-        yield from judge(self, Step(method, payload, {"outcome": outcome}, can_block=False))
-        yield from self.deliver()
+
+class SubagentTurn(Turn):
+    """The one turn of a subagent's own session. Its start and stop are steps of the parent's turn."""
+
+    parent: Turn
+
+    def __init__(
+        self, harness: Harness, identity: Identity, parent: Turn, parent_step_id: str | None
+    ) -> None:
+        super().__init__(harness, identity)
+        self.parent = parent
+        self._parent_step_id = parent_step_id
+        self._spawn_allowed = False
+        parent.hold()
+
+    def _start(self, *, lost_before: bool) -> Flow[None]:
+        parent, identity = self.parent.sender, self.identity
+        self._speak_in(session_for(self.harness, identity, None))
+        payload = {
+            "subagent_session_id": self.session.id,
+            "parent_session_id": parent.session.id,
+            "parent_step_id": self._parent_step_id or parent.turn_id or parent.session.id,
+            "intent_derivation": "derived_from_parent",
+            "subagent_descriptor": known(
+                agent_id=self.session.agent, agent_name=identity.agent, model_id=identity.model
+            ),
+        }
+        yield from judge(parent, Step(methods.SUBAGENT_START, payload))
+        self._spawn_allowed = True
+        yield from join_session(self.sender, identity)
+        yield from self._send_turn_start(restartable=False)
+
+    def _close(self) -> Flow[None]:
+        yield from super()._close()
+        outcome = _ENDINGS[self.outcome][1] if self._spawn_allowed else "denied_at_spawn"
+        payload = {
+            "subagent_session_id": self.session.id,
+            "outcome": outcome,
+            "subagent_step_count": self.session.step_count,
+        }
+        yield from tell(self.parent.sender, methods.SUBAGENT_STOP, payload, outcome)
+
+
+class StandInTurn(Turn):
+    """Takes a turn's place for steps that belong to a session and to no turn. It never closes.
+
+    `in_callback` keeps the model calls of an application's callback from calling that callback again.
+    """
+
+    is_stand_in = True
+
+    def __init__(
+        self, harness: Harness, session: Session, *, detached: bool = False, in_callback: bool = False
+    ) -> None:
+        name = session.name
+        super().__init__(harness, Identity(user=name.user, tenant=name.tenant) if name else Identity())
+        self.detached = detached
+        self._speak_in(session)
+        if in_callback:
+            self._outbox.muted, self.sender.approver = True, None
+        if session.started:
+            self.sender.terms, self._state = session.terms, "open"
+
+    def ask(self, step: Step) -> Flow[Decision | None]:
+        # No earlier step bears on a new call here, so it can start over in a session that was lost.
+        step.restartable = step.method == methods.MODEL_CALL_REQUEST
+        try:
+            return (yield from super().ask(step))
+        except StaleSession:
+            step.restartable = False
+            self._move("lose_session")
+        return (yield from super().ask(step))
+
+    def release(self) -> Flow[None]:
+        yield from ()
+
+    def _start(self, *, lost_before: bool) -> Flow[None]:
+        yield from join_session(self.sender, self.identity)

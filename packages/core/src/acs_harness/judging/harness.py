@@ -1,4 +1,4 @@
-"""What the steps need of one Guard."""
+"""The inside of one Guard: its settings, its line to the Guardian, and where its records go."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import threading
 from acs_harness.emitter.audit import AuditFile
 from acs_harness.emitter.emitter import Emitter
 from acs_harness.emitter.sessions import Session
-from acs_harness.runs.identity import Callback, checked_callback
+from acs_harness.judging.callbacks import Callback, checked_callback
 from acs_harness.runtime.forks import watch_forks
 from acs_harness.settings import Settings
 

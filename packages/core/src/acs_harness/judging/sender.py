@@ -1,0 +1,41 @@
+"""All that judging knows of who sends a step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from acs_harness.emitter.sessions import Session
+from acs_harness.judging.callbacks import Callback, Outbox
+from acs_harness.judging.harness import Harness
+from acs_harness.protocol import methods
+from acs_harness.protocol.envelope import Json
+from acs_harness.protocol.handshake import Terms
+
+_OUTSIDE_TURNS = (methods.HELLO, methods.SESSION_START, methods.SESSION_END)
+
+
+@dataclass(slots=True, repr=False, kw_only=True)
+class Sender:
+    """One Guard's session with its Guardian, and the caller that it speaks for."""
+
+    harness: Harness
+    session: Session
+    user: str | None
+    tenant: str | None
+    # What each envelope says of the caller.
+    metadata: Json
+    approver: Callback | None
+    on_notice: Callback
+    outbox: Outbox
+    traced: bool
+    # None before the handshake, and after it if the posture let the session start with no Guardian.
+    terms: Terms | None = None
+    turn_id: str | None = None
+    steps_sent: int = 0
+
+    def turn_id_for(self, method: str) -> str | None:
+        return None if method in _OUTSIDE_TURNS else self.turn_id
+
+    def metadata_for(self, method: str) -> Json:
+        turn_id = self.turn_id_for(method)
+        return self.metadata if turn_id is None else {"turn_id": turn_id, **self.metadata}
