@@ -1,0 +1,126 @@
+"""Finds the matches of a set of matchers in a text. The Guardian and the stream filter both use this."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+
+import re2
+
+from acs_harness.text.cache import SpanCache, digest
+from acs_harness.text.files import MEDIA_PATTERN
+from acs_harness.text.locating import locate
+from acs_harness.text.matchers import Candidate, Matcher, Range
+from acs_harness.text.patterns import compile_pattern, options
+from acs_harness.text.readings import LAYERS_OF_ESCAPES, readings
+from acs_harness.text.spans import Span, resolve
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_cache = SpanCache()
+
+
+def find_spans(matchers: Iterable[Matcher], text: str) -> list[Span]:
+    """What the matchers find in a text, in order and with overlaps resolved."""
+    return resolve(scanner_for(tuple(matchers)).matches(text))
+
+
+@lru_cache(maxsize=64)
+def scanner_for(matchers: tuple[Matcher, ...]) -> Scanner:
+    return Scanner(matchers)
+
+
+class Scanner:
+    """A set of matchers, compiled. Each is tried on the original text, so their order has no effect."""
+
+    def __init__(self, matchers: Sequence[Matcher]) -> None:
+        pairs = [(matcher, each) for matcher in dict.fromkeys(matchers) for each in matcher.candidates]
+        # A match of any of these can change the result. The last is media, in which nothing matches.
+        self.patterns = [candidate.pattern for _, candidate in pairs] + [MEDIA_PATTERN]
+        self._all = _Candidates(pairs)
+        reading_keys = [pair for pair in pairs if pair[1].reads_keys]
+        self._with_keys = partial(_Candidates(reading_keys).search, layers=0) if reading_keys else None
+        self._keyed = [matcher for matcher in matchers if matcher.keys]
+        # The cache must not keep a scanner's compiled patterns alive.
+        self._name = object()
+
+    def matches(self, text: str) -> tuple[Span, ...]:
+        """Every match, before overlaps are resolved. A text that was seen lately is not searched again."""
+        key = (self._name, digest(text))
+        spans = _cache.get(key)
+        if spans is None:
+            spans = tuple(locate(text, self._all.search, with_keys=self._with_keys, keyed=self._keyed))
+            _cache.put(key, spans)
+        return spans
+
+    def plain_matches(self, text: str) -> list[Span]:
+        """As `matches`, for a text that is neither JSON nor a file, and with no cache."""
+        return self._all.search(text)
+
+
+class _Candidates:
+    def __init__(self, pairs: Sequence[tuple[Matcher, Candidate]]) -> None:
+        self._pairs = pairs
+        self._compiled = [compile_pattern(candidate.pattern) for _, candidate in pairs]
+        self._present = _first_pass([candidate.pattern for _, candidate in pairs])
+
+    def search(self, text: str, layers: int = LAYERS_OF_ESCAPES) -> list[Span]:
+        spans: dict[tuple[Range, int], Span] = {}
+        for reading in readings(text, layers):
+            data = reading.text.encode(errors="replace")
+            for index in self._present(data) or ():
+                matcher, candidate = self._pairs[index]
+                for start, end in ranges_of(self._compiled[index], data):
+                    found = (
+                        candidate.check(reading.text[start:end]) if candidate.check else [(0, end - start)]
+                    )
+                    for first, last in found:
+                        place = reading.original(start + first, start + last)
+                        spans[place, id(matcher)] = Span(*place, matcher)
+        return _outside_media(text, list(spans.values())) if spans else []
+
+
+def _first_pass(patterns: list[str]) -> Callable[[bytes], Iterable[int] | None]:
+    """Says in one pass which patterns match at all. Most texts need no second."""
+    together = re2.Set.SearchSet(options())
+    try:
+        for pattern in patterns:
+            together.Add(pattern)
+        together.Compile()
+    except re2.error:
+        # Patterns that each fit RE2's memory may not fit it together.
+        return lambda data: range(len(patterns))
+    return together.Match  # type: ignore[no-any-return]
+
+
+def ranges_of(pattern: re2._Regexp, data: bytes) -> Iterator[Range]:
+    """The matches in UTF-8 that are not empty, counted in characters."""
+    is_ascii = data.isascii()
+    done = characters = 0
+    for match in pattern.finditer(data):
+        start, end = match.span()
+        if not is_ascii:
+            first = characters + len(data[done:start].translate(None, _CONTINUATION_BYTES))
+            characters = first + len(data[start:end].translate(None, _CONTINUATION_BYTES))
+            done, start, end = end, first, characters
+        if end > start:
+            yield start, end
+
+
+def _outside_media(text: str, spans: list[Span]) -> list[Span]:
+    """A match that lies wholly in a picture's base64 is chance, and replacing it would break the picture."""
+    if "base64," not in text and len(text) < 60:
+        return spans
+    media = list(ranges_of(_MEDIA, text.encode(errors="replace")))
+    if not media:
+        return spans
+    starts = [start for start, _ in media]
+
+    def is_inside(span: Span) -> bool:
+        before = bisect_right(starts, span.start)
+        return before > 0 and span.end <= media[before - 1][1]
+
+    return [span for span in spans if not is_inside(span)]
+
+
+_MEDIA = compile_pattern(MEDIA_PATTERN)
