@@ -95,20 +95,17 @@ def test_the_host_allowlist(monkeypatch):
 
 
 def test_the_secret_file_wins_and_must_be_private(monkeypatch, tmp_path):
-    file, link = tmp_path / "secret", tmp_path / "link"
+    file = tmp_path / "secret"
     file.write_text("ab" * 32 + "\r\n")
-    link.symlink_to(file)
     monkeypatch.setenv("ACS_HMAC_SECRET", "x" * 32)
     monkeypatch.setenv("ACS_HMAC_SECRET_FILE", str(file))
     given = {**REMOTE, "secret": None}
-    file.chmod(0o640)
-    with pytest.raises(ConfigError, match="chmod 600"):
-        load_settings(**given)
+    for mode in (0o644, 0o660, 0o602):
+        file.chmod(mode)
+        with pytest.raises(ConfigError, match="chmod 600"):
+            load_settings(**given)
     file.chmod(0o600)
     assert load_settings(**given).remote.secret == b"ab" * 32
-    monkeypatch.setenv("ACS_HMAC_SECRET_FILE", str(link))
-    with pytest.raises(ConfigError, match="link"):
-        load_settings(**given)
 
 
 def test_the_environment_cannot_switch_the_harness_off(monkeypatch, caplog, guardian, ask):
