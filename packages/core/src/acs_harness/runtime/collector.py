@@ -21,6 +21,7 @@ def protect_context() -> None:
 
 
 def _keep_mapping(phase: str, _: object) -> None:
-    if phase == "start":
+    # Under gevent, a thread's own values are gone once the interpreter shuts down.
+    if phase == "start" and not sys.is_finalizing():
         # A copy shares the mapping, which then lives until this thread's next collection.
         _kept.context = copy_context()

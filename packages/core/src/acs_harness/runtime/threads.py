@@ -1,10 +1,13 @@
-"""Carries the Run into thread pools, item by item, and its Guards into new threads."""
+"""Carries the Run into greenlets and into thread pools, item by item, and its Guards into new threads."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import Context
+from importlib import import_module
+from types import MethodType
 from typing import Any
 
 from acs_harness.runtime.context import FRAME, Place, entered
@@ -26,6 +29,8 @@ def follow_threads() -> None:
     wrap_attribute(ThreadPoolExecutor, "submit", _submitting_with_frame)
     wrap_attribute(Future, "add_done_callback", _calling_back_with_frame)
     when_imported("multiprocessing.pool", _follow_multiprocessing_threads)
+    when_imported("gevent", _follow_greenlets)
+    when_imported("gevent.threadpool", _follow_gevent_threads)
 
 
 def _follow_multiprocessing_threads() -> None:
@@ -33,6 +38,43 @@ def _follow_multiprocessing_threads() -> None:
 
     for name in _THREAD_POOL_METHODS:
         wrap_attribute(ThreadPool, name, _mapping_with_frame)
+
+
+def _follow_greenlets() -> None:
+    gevent = import_module("gevent")
+    gevent.Greenlet.add_spawn_callback(_give_frame)
+    for module in (gevent, gevent.hub):
+        wrap_attribute(module, "spawn_raw", _spawning_with_frame)
+
+
+def _follow_gevent_threads() -> None:
+    wrap_attribute(import_module("gevent.threadpool").ThreadPool, "spawn", _spawning_in_thread_with_frame)
+
+
+def _give_frame(greenlet: Any) -> None:
+    """A greenlet starts with no context variables. It is given ours, and none of the application's."""
+    if (frame := FRAME.get()) is not None:
+        if greenlet.gr_context is None:
+            greenlet.gr_context = Context()
+        if FRAME not in greenlet.gr_context:
+            greenlet.gr_context.run(FRAME.set, frame)
+
+
+def _spawning_with_frame(spawn_raw: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        greenlet = spawn_raw(*args, **kwargs)
+        _give_frame(greenlet)
+        return greenlet
+
+    return wrapper
+
+
+def _spawning_in_thread_with_frame(spawn: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(pool: Any, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        frame = FRAME.get()
+        return spawn(pool, func if frame is None else _InFrame(frame, func), *args, **kwargs)
+
+    return wrapper
 
 
 class _InFrame:
@@ -45,22 +87,23 @@ class _InFrame:
             return self._function(*args, **kwargs)
 
 
-def _starting_detached(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
-    def wrapper(thread: threading.Thread) -> None:
+def _starting_detached(start: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(thread: threading.Thread, /, *args: Any, **kwargs: Any) -> Any:
         frame = FRAME.get()
         if frame is not None and thread.ident is None:
             # A worker outlives the Run that started it, and must not file later work under that caller.
             detached = frame.for_new_thread()
             run = thread.run
 
-            def run_detached() -> None:
-                # The thread must not keep itself alive through this closure.
+            def run_detached(thread: threading.Thread) -> None:
+                # The thread must not keep itself alive through this method.
                 vars(thread).pop("run", None)
                 with entered(detached):
                     run()
 
-            vars(thread)["run"] = run_detached
-        start(thread)
+            # Sentry takes the function out of `run`, and calls it with the thread.
+            vars(thread)["run"] = MethodType(run_detached, thread)
+        return start(thread, *args, **kwargs)
 
     return wrapper
 
