@@ -64,3 +64,12 @@ def test_a_reply_of_megabytes_arrives_whole(ask, guardian):
     text = "word " * 600_000
     guardian.on("modelCallResult").redact("Fine.", text)
     assert ask(guardian.guard(send_content=True), ToyModel()) == text
+
+
+def test_a_bug_on_the_way_to_the_guardian_blocks_under_any_posture(ask, guardian, monkeypatch):
+    guard, model = guardian.guard(on_failure="proceed", on_startup_failure="proceed"), ToyModel()
+    monkeypatch.setattr("httpcore.Request", None)
+    with pytest.raises(Denied) as caught:
+        ask(guard, model)
+    assert caught.value.failure == "observed_agent_error" and "TypeError" in caught.value.reasoning
+    assert model.received == []

@@ -21,6 +21,8 @@ from acs_harness.settings import Remote, Settings
 
 # A policy reads only the caller from these steps, and `make_identity` has made that canonical.
 _LIFECYCLE = frozenset({methods.HELLO, *methods.LIFECYCLE})
+# What the network or a Guardian can cause. They go by name, since a mock may raise httpx's for httpcore's.
+_NETWORK_ERRORS = frozenset({"NetworkError", "TimeoutException", "RemoteProtocolError", "OSError"})
 
 
 class Channel(Protocol):
@@ -83,12 +85,15 @@ class RemoteChannel:
             raise
 
     def close(self) -> None:
-        self._client.close()
+        self._client.idle.close()
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._client.idle.aclose()
 
     def _no_reply(self, error: Exception, seconds: float) -> DecisionFailure:
+        if _NETWORK_ERRORS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+            detail = f"acs-harness met {type(error).__name__} on its way to the Guardian."
+            return DecisionFailure(failures.OBSERVED_AGENT_ERROR, detail)
         if is_timeout(error):
             detail = f"{self._name} gave no complete reply in {seconds:g} seconds."
             return DecisionFailure(failures.TIMEOUT, detail, follows_posture=True)

@@ -1,30 +1,28 @@
 """Posts to a Guardian from any thread or event loop, over kept-alive connections.
 
-This uses httpcore, the transport under httpx. Its connections are out of reach of the wire gate and of
-proxy variables, and a plain stack of idle ones avoids the async pool, whose cost grows with its queue.
+This uses httpcore, the transport under httpx. Its connections are out of reach of the wire gate, of proxy
+variables and of recorders such as vcrpy.
 """
 
 from __future__ import annotations
 
 import asyncio
 import time
-import weakref
-from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpcore
 
-from acs_harness.emitter.backends import AsyncBackend, DeadlineBackend
+from acs_harness.emitter.deadline import DeadlineBackend
 from acs_harness.limits import MAX_GUARDIAN_REPLY_BYTES
 from acs_harness.protocol import failures
 from acs_harness.protocol.failures import DecisionFailure
+from acs_harness.runtime.context import accounted_for
 from acs_harness.runtime.flow import Effect
-from acs_harness.runtime.forks import watch_forks
+from acs_harness.runtime.idle import IdleConnections
 from acs_harness.tls import ssl_context
 
-_MAX_IDLE = 64
 # Under uvicorn's five seconds, so that we give a connection up before the server does.
 _KEEPALIVE_SECONDS = 4.0
 # What a kept connection raises if the server closed it just as we took it.
@@ -39,12 +37,6 @@ class _Connection(httpcore.HTTPConnection):
         super().__init__(network_backend=self.backend, **options)
 
 
-@dataclass
-class _LoopConnections:
-    idle: list[httpcore.AsyncHTTPConnection]
-    closer: AsyncGenerator[None, None]
-
-
 class GuardianClient:
     def __init__(self, url: str, verify: object) -> None:
         parts = urlsplit(url)
@@ -56,15 +48,11 @@ class GuardianClient:
             "ssl_context": ssl_context(verify, "verify (ACS_HARNESS_CA_FILE)") if needs_tls else None,
             "keepalive_expiry": _KEEPALIVE_SECONDS,
         }
-        self._idle: list[_Connection] = []
-        self._loops: dict[asyncio.AbstractEventLoop, _LoopConnections] = {}
-        self._inherited: list[object] = []
-        weakref.finalize(self, _close_all, self._idle)
-        watch_forks(self)
+        self.idle: IdleConnections[_Connection, httpcore.AsyncHTTPConnection] = IdleConnections()
 
     def post(self, body: bytes, seconds: float) -> Reply:
         deadline = time.monotonic() + seconds
-        while connection := _pop(self._idle):
+        while connection := self.idle.take():
             if connection.has_expired():
                 connection.close()
                 continue
@@ -73,37 +61,21 @@ class GuardianClient:
             except _STALE:
                 # Safe to send again: a Guardian that did get the request refuses it as a replay.
                 break
-        return self._post_on(_Connection(**self._options), body, deadline)
+        with accounted_for():
+            return self._post_on(_Connection(**self._options), body, deadline)
 
     async def apost(self, body: bytes, seconds: float) -> Reply:
-        idle = await self._idle_on_this_loop()
         async with asyncio.timeout(seconds):
-            while connection := _pop(idle):
+            while connection := await self.idle.atake():
                 if connection.has_expired():
                     await connection.aclose()
                     continue
                 try:
-                    return await self._apost_on(connection, body, idle)
+                    return await self._apost_on(connection, body)
                 except _STALE:
                     break
-            connection = httpcore.AsyncHTTPConnection(network_backend=AsyncBackend(), **self._options)
-            return await self._apost_on(connection, body, idle)
-
-    def close(self) -> None:
-        _close_all(self._idle)
-        # Each loop finalizes its own closer once nothing refers to it.
-        self._loops.clear()
-
-    async def aclose(self) -> None:
-        if connections := self._loops.get(asyncio.get_running_loop()):
-            await connections.closer.aclose()
-        self.close()
-
-    def after_fork(self) -> None:
-        # Closing an async connection would touch the parent's event loop, so they are only set aside.
-        self._inherited.append(self._loops)
-        self._loops = {}
-        _close_all(self._idle)
+            with accounted_for():
+                return await self._apost_on(httpcore.AsyncHTTPConnection(**self._options), body)
 
     def _request(self, body: bytes) -> httpcore.Request:
         headers = [*self._headers, (b"Content-Length", b"%d" % len(body))]
@@ -119,14 +91,12 @@ class GuardianClient:
             response.close()
             return response.status, bytes(reply)
         finally:
-            if _reusable(connection) and len(self._idle) < _MAX_IDLE:
-                self._idle.append(connection)
+            if _reusable(connection):
+                self.idle.keep(connection)
             else:
                 connection.close()
 
-    async def _apost_on(
-        self, connection: httpcore.AsyncHTTPConnection, body: bytes, idle: list[httpcore.AsyncHTTPConnection]
-    ) -> Reply:
+    async def _apost_on(self, connection: httpcore.AsyncHTTPConnection, body: bytes) -> Reply:
         try:
             response = await connection.handle_async_request(self._request(body))
             reply = bytearray()
@@ -135,22 +105,10 @@ class GuardianClient:
             await response.aclose()
             return response.status, bytes(reply)
         finally:
-            if _reusable(connection) and len(idle) < _MAX_IDLE:
-                idle.append(connection)
+            if _reusable(connection):
+                await self.idle.akeep(connection)
             else:
                 await connection.aclose()
-
-    async def _idle_on_this_loop(self) -> list[httpcore.AsyncHTTPConnection]:
-        loop = asyncio.get_running_loop()
-        connections = self._loops.get(loop)
-        if connections is None:
-            for other in list(self._loops):
-                if other.is_closed():
-                    self._loops.pop(other, None)
-            idle: list[httpcore.AsyncHTTPConnection] = []
-            connections = self._loops[loop] = _LoopConnections(idle, _close_with_loop(idle))
-            await anext(connections.closer)
-        return connections.idle
 
 
 @dataclass(repr=False)
@@ -164,27 +122,6 @@ class Post(Effect):
 
     async def arun(self) -> Reply:
         return await self.client.apost(self.body, self.seconds)
-
-
-async def _close_with_loop(idle: list[httpcore.AsyncHTTPConnection]) -> AsyncGenerator[None, None]:
-    """An event loop closes its async generators as it shuts down. It has no other hook for that."""
-    try:
-        yield
-    finally:
-        while idle:
-            await idle.pop().aclose()
-
-
-def _pop(idle: list[Any]) -> Any:
-    try:
-        return idle.pop()
-    except IndexError:
-        return None
-
-
-def _close_all(idle: list[_Connection]) -> None:
-    while connection := _pop(idle):
-        connection.close()
 
 
 def _reusable(connection: httpcore.HTTPConnection | httpcore.AsyncHTTPConnection) -> bool:

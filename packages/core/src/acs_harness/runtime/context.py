@@ -1,7 +1,8 @@
-"""The one context variable, which says where the current code is."""
+"""The context variables: where the current code is, and whether its connections are accounted for."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -43,3 +44,20 @@ class entered:
         except ValueError:
             return False
         return True
+
+
+ACCOUNTED_FOR: ContextVar[bool] = ContextVar("acs_harness_accounted_for", default=False)
+
+
+class accounted_for:
+    """A block whose connections need no verdict of their own: a gate has seen them, or they are ours."""
+
+    __slots__ = ("_token",)
+
+    def __enter__(self) -> None:
+        self._token = ACCOUNTED_FOR.set(True)
+
+    def __exit__(self, *_: object) -> None:
+        # A coroutine that is collected ends in another context than it began in.
+        with suppress(ValueError):
+            ACCOUNTED_FOR.reset(self._token)
