@@ -72,14 +72,18 @@ def readings(text: str, layers: int = LAYERS_OF_ESCAPES) -> Iterator[Reading]:
     reading = Reading(text)
     while True:
         yield reading
-        if (folded := fold(reading.text)) != reading.text:
-            yield Reading(folded, partial(_folds, reading.text), reading)
+        if (as_folded := folded(reading)).text != reading.text:
+            yield as_folded
         if not layers or "\\" not in reading.text:
             return
         inner = unescaped(reading)
         if inner.text == reading.text:
             return
         reading, layers = inner, layers - 1
+
+
+def folded(source: Reading) -> Reading:
+    return Reading(fold(source.text), partial(_folds, source.text), source)
 
 
 def unescaped(source: Reading) -> Reading:

@@ -13,7 +13,7 @@ from acs_harness.text.files import MEDIA_PATTERN
 from acs_harness.text.locating import locate
 from acs_harness.text.matchers import Candidate, Matcher, Range
 from acs_harness.text.patterns import compile_pattern, options
-from acs_harness.text.readings import LAYERS_OF_ESCAPES, readings
+from acs_harness.text.readings import LAYERS_OF_ESCAPES, Reading, readings
 from acs_harness.text.spans import Span, resolve
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -53,9 +53,13 @@ class Scanner:
             _cache.put(key, spans)
         return spans
 
-    def plain_matches(self, text: str) -> list[Span]:
-        """As `matches`, for a text that is neither JSON nor a file, and with no cache."""
-        return self._all.search(text)
+    def candidates_in(self, reading: Reading, before: str) -> Iterator[tuple[Range, list[Span]]]:
+        """For a plain text that goes on from the character `before`: each match of `patterns` in the reading,
+        with the spans of the original text that its check gives."""
+        yield from self._all.candidates_in(reading, before)
+        # Media is never shorter than its header.
+        if len(reading.text) > len("data:font/a;base64,"):
+            yield from ((media, []) for media in ranges_of(_MEDIA, reading.text.encode(errors="replace")))
 
 
 class _Candidates:
@@ -65,19 +69,25 @@ class _Candidates:
         self._present = _first_pass([candidate.pattern for _, candidate in pairs])
 
     def search(self, text: str, layers: int = LAYERS_OF_ESCAPES) -> list[Span]:
-        spans: dict[tuple[Range, int], Span] = {}
-        for reading in readings(text, layers):
-            data = reading.text.encode(errors="replace")
-            for index in self._present(data) or ():
-                matcher, candidate = self._pairs[index]
-                for start, end in ranges_of(self._compiled[index], data):
-                    found = (
-                        candidate.check(reading.text[start:end]) if candidate.check else [(0, end - start)]
-                    )
-                    for first, last in found:
-                        place = reading.original(start + first, start + last)
-                        spans[place, id(matcher)] = Span(*place, matcher)
-        return _outside_media(text, list(spans.values())) if spans else []
+        spans = {
+            (span.start, span.end, id(span.matcher)): span
+            for reading in readings(text, layers)
+            for _, found in self.candidates_in(reading)
+            for span in found
+        }
+        return outside_media(text, list(spans.values())) if spans else []
+
+    def candidates_in(self, reading: Reading, before: str = "") -> Iterator[tuple[Range, list[Span]]]:
+        skipped = before.encode(errors="replace")
+        data = skipped + reading.text.encode(errors="replace")
+        for index in self._present(data) or ():
+            matcher, candidate = self._pairs[index]
+            for start, end in ranges_of(self._compiled[index], data, len(skipped)):
+                found = candidate.check(reading.text[start:end]) if candidate.check else [(0, end - start)]
+                spans = [
+                    Span(*reading.original(start + first, start + last), matcher) for first, last in found
+                ]
+                yield (start, end), spans
 
 
 def _first_pass(patterns: list[str]) -> Callable[[bytes], Iterable[int] | None]:
@@ -93,13 +103,15 @@ def _first_pass(patterns: list[str]) -> Callable[[bytes], Iterable[int] | None]:
     return together.Match  # type: ignore[no-any-return]
 
 
-def ranges_of(pattern: re2._Regexp, data: bytes) -> Iterator[Range]:
-    """The matches in UTF-8 that are not empty, counted in characters."""
+def ranges_of(pattern: re2._Regexp, data: bytes, skip: int = 0) -> Iterator[Range]:
+    """The matches in UTF-8 that are not empty, counted in characters from the byte `skip`."""
     is_ascii = data.isascii()
-    done = characters = 0
-    for match in pattern.finditer(data):
+    done, characters = skip, 0
+    for match in pattern.finditer(data, skip):
         start, end = match.span()
-        if not is_ascii:
+        if is_ascii:
+            start, end = start - skip, end - skip
+        else:
             first = characters + len(data[done:start].translate(None, _CONTINUATION_BYTES))
             characters = first + len(data[start:end].translate(None, _CONTINUATION_BYTES))
             done, start, end = end, first, characters
@@ -107,7 +119,7 @@ def ranges_of(pattern: re2._Regexp, data: bytes) -> Iterator[Range]:
             yield start, end
 
 
-def _outside_media(text: str, spans: list[Span]) -> list[Span]:
+def outside_media(text: str, spans: list[Span]) -> list[Span]:
     """A match that lies wholly in a picture's base64 is chance, and replacing it would break the picture."""
     if "base64," not in text and len(text) < 60:
         return spans
