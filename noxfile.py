@@ -46,7 +46,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Check the source with mypy, strictly."""
-    install_everything(session, "mypy", "types-PyYAML", "types-requests")
+    install_everything(session, "mypy", "types-python-dateutil", "types-PyYAML", "types-requests")
     session.run("mypy")
 
 

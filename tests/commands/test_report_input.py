@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from acs_harness import Verdict
-from acs_harness_guardian.commands import report
-from acs_harness_guardian.report import calls, lines, summary
+from acs_harness_guardian.logs import files, lines
+from acs_harness_guardian.report import calls, summary
 from tests.commands.audit_lines import OPENAI, call, verdict, write
 
 HOUSE = {"model": "house-model", "provider": "inhouse"}
@@ -168,7 +168,7 @@ def test_names_stay_text_in_the_terminal(command, tmp_path, monkeypatch):
 
 
 def test_progress_goes_to_a_terminal_on_standard_error(command, audit, monkeypatch):
-    monkeypatch.setattr(report, "LINES_BETWEEN_UPDATES", 2)
+    monkeypatch.setattr(files, "LINES_BETWEEN_UPDATES", 2)
     as_json(command, audit)
     monkeypatch.chdir(audit.parent)
     monkeypatch.setenv("FORCE_COLOR", "1")

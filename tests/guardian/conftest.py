@@ -7,8 +7,8 @@ import redis
 from starlette.testclient import TestClient
 
 from acs_harness_guardian import EmbeddedGuardian
+from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.server.app import create_app
-from acs_harness_guardian.server.keyring import Keyring
 from tests.guardian.client import KEY_ID, SECRET, Session, over_http
 from tests.guardian.processes import RedisServer, Served
 

@@ -17,7 +17,8 @@ COMMANDS = {
     "serve": "serve a policy as a Guardian",
     "keygen": "write a new secret file",
     "run": "guard an unchanged Python program and its child processes",
-    "report": "summarize an audit file",
+    "report": "summarize audit files or decision logs",
+    "log": "find lines in audit files or decision logs, or verify a decision log",
     "doctor": "check the settings, the Guardian and the installed adapters",
 }
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
@@ -18,9 +21,26 @@ def printable(text: str) -> str:
 
 def plain_console(*, stderr: bool = False) -> Console:
     """A console that reads no markup in strings, and survives a terminal that is not UTF-8."""
-    if not stderr and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if not stderr:
+        _escape_what_cannot_be_encoded()
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def plain_output() -> Iterator[None]:
+    """Lets `print` survive a terminal that is not UTF-8, and a reader that leaves early, as `head` does."""
+    _escape_what_cannot_be_encoded()
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _escape_what_cannot_be_encoded() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_beside(console: Console, margin: Text, text: Text, width: int) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import orjson
 
@@ -21,7 +23,7 @@ class AuditFile:
     def __init__(self, path: str) -> None:
         self.path = path
         try:
-            os.close(self._open())
+            os.close(open_for_append(path))
         except OSError as error:
             raise ConfigError(
                 f"audit_file (ACS_AUDIT_FILE) {path} cannot be opened: {error.strerror}. "
@@ -30,25 +32,32 @@ class AuditFile:
 
     def append(self, verdict: Verdict) -> None:
         """Raises `OSError` unless the whole line was written."""
-        record = {"v": FORMAT_VERSION} | {
-            name: value for name, value in vars(verdict).items() if value not in _EMPTY
-        }
+        line = encode_record(vars(verdict)) + b"\n"
+        descriptor = open_for_append(self.path)
         try:
-            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-        except TypeError:
-            line = orjson.dumps(to_json(record), option=orjson.OPT_APPEND_NEWLINE)
-        descriptor = self._open()
-        try:
-            if _ends_in_torn_line(descriptor):
-                line = b"\n" + line
-            # One write to a file opened for appending never mixes with another's.
-            if os.write(descriptor, line) != len(line):
-                raise OSError(0, "only part of a line fitted on the disk")
+            append_line(descriptor, line, may_be_torn=True)
         finally:
             os.close(descriptor)
 
-    def _open(self) -> int:
-        return os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+def encode_record(fields: Mapping[str, Any]) -> bytes:
+    record = {"v": FORMAT_VERSION} | {name: value for name, value in fields.items() if value not in _EMPTY}
+    try:
+        return orjson.dumps(record)
+    except TypeError:
+        return orjson.dumps(to_json(record))
+
+
+def open_for_append(path: str) -> int:
+    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+
+
+def append_line(descriptor: int, line: bytes, *, may_be_torn: bool) -> None:
+    if may_be_torn and _ends_in_torn_line(descriptor):
+        line = b"\n" + line
+    # One write to a file opened for appending never mixes with another's.
+    if os.write(descriptor, line) != len(line):
+        raise OSError(0, "only part of a line fitted on the disk")
 
 
 def _ends_in_torn_line(descriptor: int) -> bool:

@@ -16,8 +16,8 @@ from acs_harness import ConfigError, Guard, ModelRoute
 from acs_harness_guardian.demo.servers import ModelServer
 from acs_harness_guardian.demo.show import Show
 from acs_harness_guardian.display import plain_console
+from acs_harness_guardian.logs.lines import Reader
 from acs_harness_guardian.report.calls import Call, CallJoiner, is_call_line
-from acs_harness_guardian.report.lines import Reader
 
 _NEEDED = {"acs_harness_langchain": "the LangChain adapter", "langchain_openai": "langchain-openai"}
 _USERS_SETTINGS = ("ACS_", "OPENAI_", "LANGCHAIN_", "LANGSMITH_", "LANGGRAPH_", "OTEL_", "SSL_CERT_")

@@ -15,9 +15,9 @@ import uvicorn
 from uvicorn.config import LOGGING_CONFIG
 
 from acs_harness.errors import ConfigError
+from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.policy import load_policy
 from acs_harness_guardian.server.app import POLICY_VARIABLE
-from acs_harness_guardian.server.keyring import Keyring
 from acs_harness_guardian.state import STATE_VARIABLE, open_store
 
 logger = logging.getLogger("acs_harness.guardian")

@@ -15,8 +15,8 @@ from rich.text import Text
 from acs_harness import Denied
 from acs_harness_guardian.demo.servers import ModelServer
 from acs_harness_guardian.display import counted, print_beside
+from acs_harness_guardian.logs.lines import Destination
 from acs_harness_guardian.report.calls import BLOCKED, Call
-from acs_harness_guardian.report.lines import Destination
 
 if TYPE_CHECKING:
     from acs_harness_guardian.demo.scenes import Scene

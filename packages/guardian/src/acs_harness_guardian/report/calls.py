@@ -8,9 +8,9 @@ from itertools import count
 from typing import Any
 
 from acs_harness.protocol import methods
+from acs_harness_guardian.logs.lines import Destination, Line
 from acs_harness_guardian.policy.model import CLOSING_METHODS
 from acs_harness_guardian.prices.bill import Bill
-from acs_harness_guardian.report.lines import Destination, Line
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"
@@ -72,6 +72,7 @@ class Call:
         "answering_model",
         "asked",
         "billing",
+        "caller",
         "changes",
         "error_type",
         "findings",
@@ -82,15 +83,13 @@ class Call:
         "purpose",
         "replaced_by",
         "sent",
-        "tenant",
         "time",
         "usage",
-        "user",
     )
 
     def __init__(self, line: Line, order: int) -> None:
         self.order, self.time = order, line.time
-        self.agent, self.tenant, self.user = line.agent, line.tenant, line.user
+        self.agent, self.caller = line.agent, line.caller
         self.purpose, self.operation = line.purpose, line.operation
         self.asked = line.asked or line.sent or _NOWHERE
         # A late verdict comes after the model has run, even if it is a deny.

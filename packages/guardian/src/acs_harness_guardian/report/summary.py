@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from acs_harness.protocol import methods
+from acs_harness_guardian.logs.lines import Line, Reader
 from acs_harness_guardian.prices.pricing import Bill, PriceList
 from acs_harness_guardian.report.calls import (
     BLOCKED,
@@ -26,7 +27,6 @@ from acs_harness_guardian.report.calls import (
     findings_of,
     is_call_line,
 )
-from acs_harness_guardian.report.lines import Line, Reader
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 GROUPINGS = ("agent", "user", "destination", "model", "purpose")
@@ -175,8 +175,9 @@ class Summary:
         amounts = self._amounts(call)
         self.total.add(amounts.items())
         where = call.sent or call.asked
-        user = f"{call.tenant}/{call.user or UNKNOWN}" if call.tenant else call.user
-        names = [name or UNKNOWN for name in (call.agent, user, where.place, where.model, call.purpose)]
+        names = [
+            name or UNKNOWN for name in (call.agent, call.caller, where.place, where.model, call.purpose)
+        ]
         for rows, name in zip(self.groups.values(), names, strict=True):
             rows[name if name in rows or len(rows) < MAX_NAMES else OTHERS].add(amounts.items())
         self._count_rules(call.findings)

@@ -66,9 +66,8 @@ def notes(summary: Summary) -> list[str]:
             f"The model calls of {counted(summary.unrecorded, 'session')} are missing: the handshake "
             "failed, or the Guardian does not evaluate them. Run `acs-harness doctor`."
         )
-    if reader.bad_lines:
-        first = printable(reader.first_bad_line or "")
-        found.append(f"Skipped {counted(reader.bad_lines, 'torn or unreadable line')}, first at {first}.")
+    if skipped := reader.note():
+        found.append(skipped)
     return found
 
 

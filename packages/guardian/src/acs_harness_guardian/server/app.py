@@ -17,9 +17,9 @@ from starlette.types import Receive, Scope, Send
 from acs_harness.limits import MAX_REQUEST_BYTES
 from acs_harness_guardian import rpc
 from acs_harness_guardian.engine.pipeline import Engine
+from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.policy import load_policy
 from acs_harness_guardian.server.exchange import exchange, unsigned_error
-from acs_harness_guardian.server.keyring import Keyring
 from acs_harness_guardian.server.reload import PolicyWatcher
 from acs_harness_guardian.state import STATE_VARIABLE, StoreError, open_store
 

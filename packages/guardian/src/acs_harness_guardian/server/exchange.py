@@ -15,8 +15,8 @@ from acs_harness.protocol.signing import Signer
 from acs_harness_guardian import rpc
 from acs_harness_guardian.engine.pipeline import Engine
 from acs_harness_guardian.engine.sessions import SKEW_WINDOW_MS
+from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.rpc import Request, RpcError, error_reply
-from acs_harness_guardian.server.keyring import Keyring
 
 
 def exchange(body: bytes, keyring: Keyring, engine: Engine) -> tuple[int, bytes]:
@@ -49,9 +49,9 @@ def _signer_named_by(request: Request, keyring: Keyring) -> Signer:
     signature = request.params.get("signature")
     if not isinstance(signature, dict):
         raise RpcError(rpc.SIGNATURE_INVALID, "The request is not signed")
-    if signature.get("key_id") not in keyring:
+    if (key := keyring.find(signature.get("key_id"))) is None:
         raise RpcError(rpc.SIGNATURE_INVALID, "The key_id is not known; check ACS_HMAC_KEY_ID on both sides")
-    return keyring.signer(signature["key_id"], request.session_id)
+    return keyring.signer(key.secret, signature["key_id"], request.session_id)
 
 
 def _verified_hash(envelope: rpc.Json, signer: Signer) -> str:

@@ -103,7 +103,7 @@ def decode(data: bytes) -> str:
     return io.StringIO(text.lstrip("\ufeff"), newline=None).read()
 
 
-def parse(text: str, mistakes: Mistakes) -> Node:
+def parse(text: str, mistakes: Mistakes, start: str = "Start it with `version: 1` and `rules:`.") -> Node:
     try:
         composer = _Composer(text, mistakes)
         root = composer.get_single_node()
@@ -116,7 +116,7 @@ def parse(text: str, mistakes: Mistakes) -> Node:
         what = "This is not valid YAML: an escape or a directive has a number that is too large."
         raise Mistake(what, "Use single quotes around text with backslashes.", composer.line + 1) from None
     if root is None:
-        raise Mistake("The file is empty.", "Start it with `version: 1` and `rules:`.", 1)
+        raise Mistake("The file is empty.", start, 1)
     return root
 
 
@@ -134,7 +134,7 @@ def members(node: Node, what: str, mistakes: Mistakes) -> dict[str, tuple[Node, 
                 merged = members(source, "What `<<` merges", mistakes) | merged
         elif key.value in own:
             first = own[key.value][0].start_mark.line + 1
-            fix = "Keep one, or start a new rule with `- id:`."
+            fix = "Keep one, or start a new entry of a list with `- `."
             mistakes.add(key, Mistake(f"`{key.value}` is repeated from line {first}.", fix))
         else:
             own[key.value] = key, value
@@ -203,7 +203,7 @@ def _syntax_mistake(text: str, error: yaml.MarkedYAMLError) -> Mistake:
         line = text[: hidden_space.start()].count("\n") + 1
         fix = "Replace the no-break spaces with plain ones."
     elif "another document" in (error.problem or ""):
-        fix = "Remove the `---`: a file holds one policy."
+        fix = "Remove the `---`: a file holds one document."
     elif "escape" in (error.problem or ""):
         fix = "Use single quotes around text with backslashes."
     else:

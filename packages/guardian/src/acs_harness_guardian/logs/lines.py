@@ -14,6 +14,7 @@ import orjson
 
 from acs_harness.emitter.audit import FORMAT_VERSION
 from acs_harness.errors import ConfigError
+from acs_harness_guardian.display import counted
 from acs_harness_guardian.prices.pricing import USAGE_FIELDS
 
 MAX_LINE_BYTES = 8 * 2**20
@@ -37,7 +38,8 @@ class Destination(NamedTuple):
 class Line:
     """One line of an audit file. Text that is not known is empty. Raises `ValueError` for a wrong type."""
 
-    def __init__(self, record: Mapping[str, Any]) -> None:
+    def __init__(self, record: Mapping[str, Any], text: bytes) -> None:
+        self.record, self.text = record, text
         self.time = datetime.fromisoformat(_name(record, "time")).astimezone(UTC)
         self.method = _name(record, "method")
         self.decision = _name(record, "decision")
@@ -55,6 +57,10 @@ class Line:
         self.agent = _name(record, "agent")
         self.tenant = _name(record, "tenant")
         self.user = _name(record, "user")
+        self.session = _name(record, "session")
+        self.turn = _name(record, "turn")
+        self.tool = _name(record, "tool")
+        self.reasoning: str = _typed(record, "reasoning", str) or ""
         self.request_id = _name(record, "request_id")
         self.request_id_ref = _name(record, "request_id_ref")
         self.supersedes = _name(record, "supersedes")
@@ -69,6 +75,11 @@ class Line:
         self.usage = _usage(_typed(record, "usage", dict))
         self.billing = _typed(record, "billing", dict)
 
+    @property
+    def caller(self) -> str:
+        """The user, as `tenant/user` if there is a tenant."""
+        return f"{self.tenant}/{self.user or '(unknown)'}" if self.tenant else self.user
+
 
 @dataclass
 class Reader:
@@ -82,7 +93,7 @@ class Reader:
         """`file` must be buffered. It may be gzipped, as a rotated file often is."""
         number = 0
         try:
-            for number, text in enumerate(_texts(file), 1):
+            for number, text in enumerate(raw_lines(file), 1):
                 if text.isspace():
                     continue
                 try:
@@ -95,12 +106,19 @@ class Reader:
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self._count_bad(name, number + 1)
 
+    def note(self) -> str | None:
+        if not self.bad_lines:
+            return None
+        return (
+            f"Skipped {counted(self.bad_lines, 'torn or unreadable line')}, first at {self.first_bad_line}."
+        )
+
     def _count_bad(self, name: str, number: int) -> None:
         self.bad_lines += 1
         self.first_bad_line = self.first_bad_line or f"{name}:{number}"
 
 
-def _texts(file: Any) -> Iterator[bytes]:
+def raw_lines(file: Any) -> Iterator[bytes]:
     """A line that is too long comes as an empty one, which is no JSON."""
     if file.peek(2).startswith(b"\x1f\x8b"):
         file = gzip.GzipFile(fileobj=file, mode="rb")
@@ -123,7 +141,7 @@ def _parse(text: bytes, name: str, number: int) -> Line:
             f"{name}:{number} is in audit format {version}, and this release reads format {FORMAT_VERSION}. "
             "Report on it with the release of acs-harness that wrote it."
         )
-    return Line(record)
+    return Line(record, text)
 
 
 def _typed(record: Any, member: str, kind: type) -> Any:

@@ -1,0 +1,1 @@
+"""The keys that a server accepts, and what each may do."""

@@ -1,0 +1,1 @@
+"""Reads audit files and decision logs, and writes and verifies the latter."""
