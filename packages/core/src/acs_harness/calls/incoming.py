@@ -98,6 +98,7 @@ class Incoming:
         if self._counts:
             permit.turn.count_answer(answer.model, self._usage)
         status = "success" if error_type is None else "timeout" if error_type == "timeout" else "failure"
+        billing = self._billing(permit.facts) if self._counts else None
         payload = known(
             request_id_ref=permit.request_id,
             exit_status=status,
@@ -106,6 +107,7 @@ class Incoming:
             model={"name": answer.model} if answer.model else None,
             response_id=answer.response_id or None,
             finish_reasons=list(answer.finish_reasons) or None,
+            x_harness={"billing": billing} if billing else None,
         )
         facts: Facts = {
             **permit.facts,
@@ -113,10 +115,18 @@ class Incoming:
             "exit_status": status,
             "error_type": error_type,
             "usage": self._usage,
+            "billing": billing,
             "changes": (),
             "answering_model": answer.model or None,
         }
         return Step(methods.MODEL_CALL_RESULT, payload, facts)
+
+    def _billing(self, request: Facts) -> Json | None:
+        billing = {**(request.get("billing") or {}), **(self._answer.billing or {})}
+        if "server" in request.get("changes", ()):
+            # The Guardian knows a route only by its name, and each host has its own prices.
+            billing["address"] = (request["sent"] or {}).get("address")
+        return billing or None
 
     def _apply(self, change: Modifications, content: Content | None) -> None:
         if self.frozen:

@@ -180,6 +180,8 @@ class ModelCall:
         supersedes = next((mark.request_ids[turn] for mark in self._marks if turn in mark.request_ids), None)
         detached = turn.detached or None
         additions = known(purpose=self._purpose, gate=self._gate, detached=detached, supersedes=supersedes)
+        if tier := dict(outgoing.request.tier or ()):
+            additions["tier"] = tier
         destination = outgoing.destination(routes)
         facts: Facts = {
             "purpose": self._purpose,
@@ -189,6 +191,7 @@ class ModelCall:
             "operation": outgoing.request.operation,
             "asked": destination,
             "sent": destination,
+            "billing": {"asked_tier": tier} if tier else None,
         }
         approved = any(not permit.turn.harness.watching for permit in self._permits)
         fixed = "another Guard has already approved the destination" if approved else None

@@ -42,6 +42,8 @@ class Emitter:
         self.sends_content = settings.send_content or self.channel.needs_content
         self.offered = methods.HOOK_SETS[settings.hooks]
         additions = {"content": self.sends_content, "routes": sorted(settings.routes), "mode": settings.mode}
+        if settings.mode == "watch":
+            additions["can_enforce"] = True
         self.hello = client_hello(self.offered, self.channel.transport, additions)
         self.sessions = table_for((self.channel.identity, repr(self.hello), settings.require))
 

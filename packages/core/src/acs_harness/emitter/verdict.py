@@ -29,6 +29,8 @@ class Verdict:
     error_code: int | None = None
     elapsed_ms: float | None = None
     chain_hash: str | None = None
+    # The digest of the policy that decided.
+    policy: str | None = None
     # Values that canonical JSON cannot encode were substituted in the envelope.
     normalized: bool | None = None
 
@@ -36,6 +38,7 @@ class Verdict:
     tenant: str | None = None
     user: str | None = None
     session: str
+    session_name: str | None = None
     turn: str | None = None
     request_id: str | None = None
     request_id_ref: str | None = None
@@ -52,6 +55,8 @@ class Verdict:
     changes: Sequence[str] = ()
     answering_model: str | None = None
     usage: Mapping[str, int] | None = None
+    # What else bears on the price, such as the service tier.
+    billing: Mapping[str, Any] | None = None
 
     tool: str | None = None
     # Results.
@@ -59,3 +64,6 @@ class Verdict:
     error_type: str | None = None
     # How a turn, a subagent or a session ended.
     outcome: str | None = None
+
+    # What else a condition can read of the step, such as "user.roles" and "session.tools".
+    variables: Mapping[str, Any] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 
 from acs_harness.emitter.audit import AuditFile
@@ -10,6 +11,8 @@ from acs_harness.emitter.sessions import Session
 from acs_harness.judging.callbacks import Callback, checked_callback
 from acs_harness.runtime.forks import watch_forks
 from acs_harness.settings import Settings
+
+logger = logging.getLogger("acs_harness")
 
 DEFAULT_AGENT = "acs-harness"
 
@@ -33,6 +36,12 @@ class Harness:
         self._lock = threading.RLock()
         self._process_sessions: dict[bool, Session] = {}
         watch_forks(self)
+
+    def enforce(self) -> None:
+        """Leaves watch mode for good, because the Guardian does not allow it for this key."""
+        if self.watching:
+            self.watching = False
+            logger.warning("The Guardian's keys file has `enforce` for this key, so watch mode is off.")
 
     def process_session(self, *, detached: bool) -> Session:
         """The session of the calls that belong to no Run."""

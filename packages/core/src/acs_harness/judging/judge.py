@@ -94,6 +94,8 @@ def settle_failure(sender: Sender, step: Step, failure: DecisionFailure) -> None
     # There are no terms yet if the handshake is what failed.
     terms = sender.terms
     sender.session.failures[failure.failure] += 1
+    if failure.must_enforce:
+        sender.harness.enforce()
     proceeds = sender.harness.emitter.proceeds_after(failure, terms)
     blocked = step.can_block and not proceeds and not sender.harness.watching
     if terms is None:

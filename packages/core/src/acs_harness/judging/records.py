@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from acs_harness.emitter.tracing import trace_step
 from acs_harness.emitter.verdict import Verdict
 from acs_harness.errors import Denied
+from acs_harness.formats.json_body import as_object, as_text
 from acs_harness.judging.sender import Sender
 from acs_harness.judging.step import Facts, Step
 from acs_harness.protocol import failures
 from acs_harness.protocol.decisions import DENY, Decision
 from acs_harness.protocol.envelope import new_id, timestamp
+from acs_harness.protocol.variables import recorded_variables
 
 logger = logging.getLogger("acs_harness")
 
@@ -32,6 +34,8 @@ class Outcome(Facts, total=False):
     error_code: int | None
     elapsed_ms: float
     chain_hash: str | None
+    policy: str | None
+    variables: Mapping[str, Any] | None
 
 
 def record(sender: Sender, step: Step, source: Decision | None, **outcome: Unpack[Outcome]) -> None:
@@ -45,6 +49,9 @@ def record(sender: Sender, step: Step, source: Decision | None, **outcome: Unpac
     if harness.audit is None and harness.on_verdict is None and not traced:
         return
     fields: Outcome = {**(_outcome_of(source) if source else Outcome()), **step.facts, **outcome}
+    if step.payload or source is not None:
+        own = recorded_variables(step.method, step.payload, sender.metadata)
+        fields["variables"] = {**(fields.get("variables") or {}), **own}
     unwritten = None
     if harness.audit is not None:
         try:
@@ -94,11 +101,12 @@ def _verdict(sender: Sender, step: Step, fields: Outcome) -> Verdict:
     return Verdict(
         time=timestamp(),
         method=step.method,
-        mode=sender.harness.settings.mode,
+        mode="watch" if sender.harness.watching else "enforce",
         agent=sender.session.agent,
         tenant=sender.tenant,
         user=sender.user,
         session=sender.session.id,
+        session_name=sender.session.name and sender.session.name.name,
         turn=sender.turn_id_for(step.method),
         request_id=step.request_id,
         **fields,
@@ -117,7 +125,11 @@ def _outcome_of_refusal(refusal: Denied) -> Outcome:
 def _outcome_of(decision: Decision) -> Outcome:
     references = decision.result.get("policy_references", ())
     watched = decision.policy_data.get("watched")
+    # Only the Guardian knows these, and it tells them to a harness that keeps records.
+    told = as_object(decision.policy_data.get("record"))
     return {
+        "policy": as_text(told.get("policy")),
+        "variables": as_object(told.get("variables")),
         "decision": decision.kind,
         "reasoning": decision.reasoning,
         "reason_codes": decision.reason_codes,

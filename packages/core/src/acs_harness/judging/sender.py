@@ -33,6 +33,21 @@ class Sender:
     turn_id: str | None = None
     steps_sent: int = 0
 
+    def agree(self, terms: Terms | None) -> None:
+        """Takes on the terms of the session's handshake."""
+        self.terms, harness = terms, self.harness
+        if terms is None:
+            return
+        if terms.additions.get("mode") == "enforce":
+            harness.enforce()
+        marks = dict(self.metadata.get("x_harness", ()))
+        if not harness.watching:
+            marks.pop("mode", None)
+        if terms.additions.get("records") and (harness.audit or harness.on_verdict):
+            marks["records"] = True
+        if marks or "x_harness" in self.metadata:
+            self.metadata = {**self.metadata, "x_harness": marks}
+
     def turn_id_for(self, method: str) -> str | None:
         return None if method in _OUTSIDE_TURNS else self.turn_id
 

@@ -23,6 +23,7 @@ class Facts(TypedDict, total=False):
     changes: Sequence[str]
     answering_model: str | None
     usage: Mapping[str, int] | None
+    billing: Mapping[str, Any] | None
     tool: str
     request_id_ref: str | None
     exit_status: str

@@ -29,6 +29,7 @@ class DecisionFailure(Exception):
         follows_posture: bool = False,
         error_code: int | None = None,
         reason: str | None = None,
+        must_enforce: bool = False,
     ) -> None:
         super().__init__(detail)
         self.failure = failure
@@ -36,3 +37,5 @@ class DecisionFailure(Exception):
         self.follows_posture = follows_posture
         self.error_code = error_code
         self.reason = reason
+        # The Guardian does not allow watch mode for this key.
+        self.must_enforce = must_enforce

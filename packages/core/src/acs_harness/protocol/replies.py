@@ -90,4 +90,5 @@ def _guardian_error(error: Json) -> DecisionFailure:
         follows_posture=code == failures.INTERNAL_ERROR_CODE,
         error_code=code,
         reason=reason,
+        must_enforce=isinstance(data, dict) and data.get("x_harness") == {"mode": "enforce"},
     )

@@ -28,7 +28,7 @@ def join_session(sender: Sender, identity: Identity) -> Flow[None]:
     session, attempts_seen = sender.session, sender.session.attempts
     with session.opening:
         if session.started:
-            sender.terms = session.terms
+            sender.agree(session.terms)
             return
         # Those who waited through a failed handshake share its outcome, and do not queue up for their own.
         if session.attempts == attempts_seen or session.last_refusal is None:
@@ -40,7 +40,7 @@ def join_session(sender: Sender, identity: Identity) -> Flow[None]:
             sender.terms = None
             settle_failure(sender, Step(methods.HELLO, {}, request_id=session.hello_id), failure)
             return
-        sender.terms = session.terms
+        sender.agree(session.terms)
         payload = known(user_identity=identity.user_context() or None)
         yield from judge(sender, Step(methods.SESSION_START, payload, restartable=session.name is not None))
         session.started = True

@@ -327,7 +327,8 @@ class StandInTurn(Turn):
         if in_callback:
             self._outbox.muted, self.sender.approver = True, None
         if session.started:
-            self.sender.terms, self._state = session.terms, "open"
+            self.sender.agree(session.terms)
+            self._state = "open"
 
     def ask(self, step: Step) -> Flow[Decision | None]:
         # No earlier step bears on a new call here, so it can start over in a session that was lost.

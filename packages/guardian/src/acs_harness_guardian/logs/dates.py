@@ -67,7 +67,7 @@ def _calendar_span(text: str, now: datetime, day_first: bool) -> Span:
     text = re.sub(r"(UTC|GMT) ?(?=[+-])", "", text.upper())
     # Two readings differ in just those parts that the text leaves out.
     early, late = (
-        parser.parse(text, default, dayfirst=day_first, tzinfos=_zone)
+        parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
         for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 12, 31, 23, 59, 59, tzinfo=UTC))
     )
     parts = ("year", "month", "day", "hour", "minute", "second")
