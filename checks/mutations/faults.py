@@ -496,11 +496,11 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/text/redaction.py",
+        "acs_harness/text/spans.py",
         (
             "leave-the-tail-of-an-overlapping-match",
-            "done = max(done, -negative_end)",
-            "done = -negative_end",
+            "elif span.end > last.end:",
+            "else:",
             "guardian/test_redaction.py::test_a_match_inside_a_longer_one_uncovers_none_of_it",
         ),
     ),

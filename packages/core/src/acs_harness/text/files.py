@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 
 _TEXT_TYPE = re.compile(
@@ -45,13 +46,22 @@ def decoded_bytes(data: str) -> bytes | None:
         return None
 
 
+def text_of(file: bytes) -> str:
+    return file.decode(json.detect_encoding(file), errors="replace")
+
+
+def bytes_of(text: str, like: bytes) -> bytes:
+    """In the encoding of the file that it replaces."""
+    return text.encode(json.detect_encoding(like), errors="replace")
+
+
 def decoded_text(data: str) -> str | None:
-    """A file's text, or None if `data` is not base64. Bytes that are not UTF-8 survive `encoded_text`."""
-    raw = decoded_bytes(data) if is_base64(data) else None
-    return None if raw is None else raw.decode(errors="surrogateescape")
+    """A file's text, or None if `data` is not base64."""
+    file = decoded_bytes(data) if is_base64(data) else None
+    return None if file is None else text_of(file)
 
 
 def encoded_text(text: str, like: str) -> str:
-    """In the alphabet of the base64 that it replaces."""
+    """In the encoding and the alphabet of the base64 that it replaces."""
     alphabet = b"-_" if "-" in like or "_" in like else None
-    return base64.b64encode(text.encode(errors="surrogateescape"), alphabet).decode()
+    return base64.b64encode(bytes_of(text, decoded_bytes(like) or b""), alphabet).decode()

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from acs_harness.text.documents import Token, holds_json, json_tokens
+from acs_harness.text.documents import Token, holds_json, json_tokens, opens_json
 from acs_harness.text.files import data_url, decoded_text, is_base64, is_text_type
 from acs_harness.text.matchers import Matcher
 from acs_harness.text.readings import ESCAPE, Reading, unescaped
@@ -20,6 +20,7 @@ Search = Callable[[str], Iterable[Span]]
 _DEEPEST = 8
 # How frameworks and providers spell an inline file in JSON: its data, and beside that its type.
 _DATA_KEYS = frozenset({"data", "base64", "blob", "bytes", "file_data", "b64_json"})
+_NAMES_DATA = re.compile("(?:" + "|".join(sorted(_DATA_KEYS)) + r')\\*"|;base64,')
 _TYPE_KEYS = frozenset({"mime_type", "mimeType", "media_type", "mediaType", "content_type", "type", "format"})
 _MEDIA_TYPE = re.compile(r"(?:image|audio|video)(?:/.+)?|application/pdf|wav|mp3|pcm16")
 # Anything shorter may be a number or a key that only looks like base64.
@@ -42,6 +43,24 @@ def plain_texts(text: str) -> list[str]:
     texts: dict[str, tuple[()]] = {}
     locate(text, lambda piece: texts.setdefault(piece, ()))
     return list(texts)
+
+
+def inline_files(text: str, depth: int = 0) -> dict[str, str | None]:
+    """The base64 of each file that `locate` would meet, with the file's text, or None for media."""
+    if (url := data_url(text)) and is_text_type(url[0]):
+        return {text: decoded_text(text[url[1] :]) or ""}
+    # Splitting JSON is slow, and few texts name a file's data.
+    if depth >= _DEEPEST or not opens_json(text) or not _NAMES_DATA.search(text) or not holds_json(text):
+        return {}
+    tokens = json_tokens(text)
+    labelled = _inline_files(tokens)
+    files: dict[str, str | None] = {}
+    for index, token in enumerate(tokens):
+        if index in labelled:
+            files[token.text] = decoded_text(token.text) if labelled[index] else None
+        else:
+            files |= inline_files(token.text, depth + 1)
+    return files
 
 
 class _Locator:
@@ -110,9 +129,9 @@ def _inline_files(tokens: list[Token]) -> dict[int, bool]:
 
 
 def _spells_text(data: str) -> bool:
-    """Digits or a word are valid base64 too, but of bytes that are mostly not UTF-8."""
-    content = decoded_text(data)
-    return bool(content) and len((content or "").encode(errors="ignore")) > len(data) * 0.6
+    """Digits or a word are valid base64 too, but of bytes that are mostly not text."""
+    content = decoded_text(data) or ""
+    return content.count("\ufffd") < len(content) / 5
 
 
 def _placed(text: str, token: Token, inner: list[Span]) -> Iterator[Span]:

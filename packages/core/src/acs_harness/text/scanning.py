@@ -14,9 +14,11 @@ from acs_harness.text.locating import locate
 from acs_harness.text.matchers import Candidate, Matcher, Range
 from acs_harness.text.patterns import compile_pattern, options
 from acs_harness.text.readings import LAYERS_OF_ESCAPES, Reading, readings
-from acs_harness.text.spans import Span, resolve
+from acs_harness.text.spans import Span, replace, resolve
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_MEDIA = compile_pattern(MEDIA_PATTERN)
+_LEFT_OUT = Matcher("media", replacement="")
 _cache = SpanCache()
 
 
@@ -44,12 +46,16 @@ class Scanner:
         # The cache must not keep a scanner's compiled patterns alive.
         self._name = object()
 
-    def matches(self, text: str) -> tuple[Span, ...]:
-        """Every match, before overlaps are resolved. A text that was seen lately is not searched again."""
-        key = (self._name, digest(text))
+    def matches(self, text: str, *, by_keys: bool = True) -> tuple[Span, ...]:
+        """Every match, before overlaps are resolved. A text that was seen lately is not searched again.
+
+        Turn `by_keys` off for JSON whose keys do not say what their values are, such as a schema.
+        """
+        key = (self._name, by_keys, digest(text))
         spans = _cache.get(key)
         if spans is None:
-            spans = tuple(locate(text, self._all.search, with_keys=self._with_keys, keyed=self._keyed))
+            with_keys, keyed = (self._with_keys, self._keyed) if by_keys else (None, [])
+            spans = tuple(locate(text, self._all.search, with_keys=with_keys, keyed=keyed))
             _cache.put(key, spans)
         return spans
 
@@ -119,20 +125,22 @@ def ranges_of(pattern: re2._Regexp, data: bytes, skip: int = 0) -> Iterator[Rang
             yield start, end
 
 
+def without_media(text: str) -> str:
+    media = _media_in(text)
+    return replace(text, [Span(*place, _LEFT_OUT) for place in media]) if media else text
+
+
+def _media_in(text: str) -> list[Range]:
+    return list(ranges_of(_MEDIA, text.encode(errors="replace"))) if len(text) > 20 else []
+
+
 def outside_media(text: str, spans: list[Span]) -> list[Span]:
     """A match that lies wholly in a picture's base64 is chance, and replacing it would break the picture."""
-    if "base64," not in text and len(text) < 60:
-        return spans
-    media = list(ranges_of(_MEDIA, text.encode(errors="replace")))
-    if not media:
-        return spans
+    media = _media_in(text)
     starts = [start for start, _ in media]
 
     def is_inside(span: Span) -> bool:
         before = bisect_right(starts, span.start)
         return before > 0 and span.end <= media[before - 1][1]
 
-    return [span for span in spans if not is_inside(span)]
-
-
-_MEDIA = compile_pattern(MEDIA_PATTERN)
+    return [span for span in spans if not is_inside(span)] if media else spans

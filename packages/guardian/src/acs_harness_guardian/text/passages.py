@@ -2,22 +2,42 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
+from acs_harness.protocol.projection import encodable
+from acs_harness.text.documents import holds_json
+from acs_harness.text.locating import inline_files
+from acs_harness.text.readings import unescape
+from acs_harness.text.scanning import without_media
+from acs_harness.text.spans import Span
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.expressions import ConditionFailed
 from acs_harness_guardian.rpc import Json, RpcError
-from acs_harness_guardian.text.escapes import as_read
 
 Path = tuple[str | int, ...]
 
 # Members of a part or a tool definition that label it and are not its text.
 _LABELS = frozenset({"type", "id", "name", "role", "mime_type", "modality"})
-_MEDIA_LABELS = re.compile(r"[0-9a-f]{64} [a-z]+/[\w.+-]{1,80}")
+# Strict, since a tool's output could otherwise hide text under this shape.
+_MEDIA_DESCRIPTION = re.compile(
+    r'\{(?=[^{}]{0,250}"type": )(?:(?:"type": "(?:media|bytes)"|"size": \d{1,10}|"sha256": "[0-9a-f]{64}"'
+    r'|"mime_type": "[a-z]+/[\w.+-]{1,80}")(?:, |(?=\}))){3,4}\}'
+)
+# JSON Schema's own words, which are in every tool definition and are nobody's data.
+SCHEMA_KEYWORDS = frozenset(
+    {"$schema", "$id", "$ref", "$defs", "definitions", "type", "title", "description", "default", "examples"}
+    | {"enum", "const", "format", "pattern", "nullable", "deprecated", "anyOf", "oneOf", "allOf", "not"}
+    | {"properties", "additionalProperties", "patternProperties", "propertyNames", "propertyOrdering"}
+    | {"required", "items", "prefixItems", "uniqueItems", "minItems", "maxItems", "minLength", "maxLength"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "discriminator"}
+)
+_LONG_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{64,}={0,2}")
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class Holds(Enum):
@@ -25,16 +45,49 @@ class Holds(Enum):
     OUTPUT = auto()
     # Data that a tool reads, so that it must keep its shape.
     ARGUMENTS = auto()
-    # Structure whose keys and numbers are not text.
+    # A tool's parameters. They keep their shape too, and a key there does not name the value under it.
+    SCHEMA = auto()
+    # One string.
     STRINGS = auto()
 
 
 class Passage(NamedTuple):
-    """A string, or a JSON value with strings inside."""
+    """A string or a JSON value of the payload. Spans refer to its `text`."""
 
     path: Path
     value: Any
     holds: Holds
+    # A string itself. Any other value as JSON text, inside a list or, if it has a `label`, an object.
+    text: str
+    # The name of a tool's argument. It tells what the value is, and is not text itself.
+    label: str | None = None
+
+    @property
+    def is_json(self) -> bool:
+        return self.label is not None or not isinstance(self.value, str)
+
+    def readable(self, spans: Sequence[Span]) -> Sequence[Span]:
+        """Without the spans in its label, in a schema's keywords and in descriptions of media."""
+        if not spans or not self.is_json:
+            return spans
+        text = self.text
+        if self.label is not None:
+            value_start = len(_encode(self.label)) + 1
+            spans = [span for span in spans if span.start >= value_start]
+        if self.holds is Holds.SCHEMA:
+            spans = [span for span in spans if not (span.in_key and _key_at(text, span) in SCHEMA_KEYWORDS)]
+        if '"sha256"' in text:
+            described = {
+                place for found in _MEDIA_DESCRIPTION.finditer(text) for place in range(*found.span())
+            }
+            spans = [span for span in spans if span.start not in described]
+        return spans
+
+
+def passage(path: Path, value: Any, holds: Holds, label: str | None = None) -> Passage:
+    if label is not None:
+        return Passage(path, value, holds, _encode({label: value}), label)
+    return Passage(path, value, holds, value if isinstance(value, str) else _encode([value]))
 
 
 def passages(method: str, payload: Json) -> list[Passage]:
@@ -42,21 +95,21 @@ def passages(method: str, payload: Json) -> list[Passage]:
         return list(_model_content(rpc.optional(payload, "content", dict)))
     if method == methods.TOOL_CALL_REQUEST:
         found = [
-            Passage(("arguments", name, "value"), value, Holds.ARGUMENTS)
+            passage(("arguments", name, "value"), value, Holds.ARGUMENTS, label=name)
             for name, value in tool_arguments(payload).items()
         ]
-        return found + _if_present(payload, "raw_command")
+        return [*found, *_strings(("raw_command",), payload.get("raw_command"))]
     if method == methods.TOOL_CALL_RESULT:
         return [
-            Passage(("outputs", index, "value"), output.get("value"), Holds.OUTPUT)
+            passage(("outputs", index, "value"), output.get("value"), Holds.OUTPUT)
             for index, output in _objects(payload, "outputs")
         ]
     found = [
-        Passage(("content", index, "value"), part.get("value"), Holds.OUTPUT)
+        passage(("content", index, "value"), part.get("value"), Holds.OUTPUT)
         for index, part in _objects(payload, "content")
         if part.get("type") not in ("image", "audio", "file")
     ]
-    return found + _if_present(payload, "reasoning")
+    return [*found, *_strings(("reasoning",), payload.get("reasoning"))]
 
 
 def tool_arguments(payload: Json) -> Json:
@@ -66,47 +119,12 @@ def tool_arguments(payload: Json) -> Json:
     return {name: argument["value"] for name, argument in arguments.items()}
 
 
-def leaves(passage: Passage) -> Iterator[tuple[Path | None, str]]:
-    """Each piece of text with its path. A key has none, since no pointer can name it."""
-    is_data = passage.holds is not Holds.STRINGS
-    pending = [(passage.path, passage.value)]
-    while pending:
-        path, value = pending.pop()
-        if isinstance(value, str):
-            yield path, value
-        elif isinstance(value, dict):
-            if _describes_media(value):
-                continue
-            pending.extend(((*path, key), item) for key, item in reversed(value.items()))
-            if is_data:
-                yield from ((None, key) for key in value)
-        elif isinstance(value, list | tuple):
-            pending.extend(((*path, index), value[index]) for index in reversed(range(len(value))))
-        elif is_data and type(value) in (int, float):
-            yield path, str(value)
+def describes_media(value: Json) -> bool:
+    return "sha256" in value and len(value) <= 4 and bool(_MEDIA_DESCRIPTION.fullmatch(_encode(value)))
 
 
-def joined(found: list[Passage]) -> str:
-    values: list[str] = []
-    keys: list[str] = []
-    for passage in found:
-        if isinstance(passage.value, str):
-            values.append(passage.value)
-            continue
-        for path, text in leaves(passage):
-            (values if path else keys).append(text)
-    return "\n".join(map(as_read, values + keys))
-
-
-def _describes_media(value: Json) -> bool:
-    """Strict, since a tool's output could otherwise hide text under this shape."""
-    return (
-        value.get("type") == "media"
-        and value.keys() <= {"type", "size", "sha256", "mime_type"}
-        and type(value.get("size")) is int
-        and value["size"] < 10**10
-        and bool(_MEDIA_LABELS.fullmatch(f"{value.get('sha256')} {value.get('mime_type', 'a/b')}"))
-    )
+def _key_at(text: str, span: Span) -> str:
+    return text[text.rfind('"', 0, span.start) + 1 : text.find('"', span.start)]
 
 
 def _model_content(content: Json) -> Iterator[Passage]:
@@ -115,6 +133,8 @@ def _model_content(content: Json) -> Iterator[Passage]:
             yield from _part(("content", section, index), part)
     for section in ("input_messages", "output_messages"):
         for position, message in _objects(content, section):
+            if "name" in message:
+                yield from _strings(("content", section, position, "name"), message["name"])
             for index, part in _objects(message, "parts"):
                 yield from _part(("content", section, position, "parts", index), part)
 
@@ -127,11 +147,31 @@ def _part(path: Path, part: Json) -> Iterator[Passage]:
         )
     if part.get("type") != "media":
         for name, value in part.items():
-            if name not in _LABELS:
-                yield Passage((*path, name), value, _HOLDS.get(name, Holds.STRINGS))
+            if name in _HOLDS:
+                yield passage((*path, name), value, _HOLDS[name])
+            elif name not in _LABELS:
+                yield from _strings((*path, name), value)
 
 
-_HOLDS = {"response": Holds.OUTPUT, "arguments": Holds.ARGUMENTS, "server_tool_call": Holds.ARGUMENTS}
+_HOLDS = {
+    "response": Holds.OUTPUT,
+    "arguments": Holds.ARGUMENTS,
+    "server_tool_call": Holds.ARGUMENTS,
+    "parameters": Holds.SCHEMA,
+}
+
+
+def _strings(path: Path, value: Any) -> Iterator[Passage]:
+    """The strings in a structure of the protocol's own, whose keys and numbers are not text."""
+    pending = [(path, value)]
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, str):
+            yield Passage(path, value, Holds.STRINGS, value)
+        elif isinstance(value, dict) and not describes_media(value):
+            pending.extend(((*path, key), item) for key, item in reversed(value.items()))
+        elif isinstance(value, list | tuple):
+            pending.extend(((*path, index), value[index]) for index in reversed(range(len(value))))
 
 
 def _objects(parent: Json, name: str) -> Iterator[tuple[int, Json]]:
@@ -141,5 +181,43 @@ def _objects(parent: Json, name: str) -> Iterator[tuple[int, Json]]:
         yield index, item
 
 
-def _if_present(payload: Json, name: str) -> list[Passage]:
-    return [Passage((name,), payload[name], Holds.STRINGS)] if name in payload else []
+def joined(found: list[Passage]) -> str:
+    """The variable `text`: strings and numbers, then keys, then what inline text files hold."""
+    values: list[str] = []
+    keys: list[str] = []
+    files: list[str] = []
+    for each in found:
+        first = len(values)
+        if isinstance(each.value, str):
+            values.append(each.value)
+        else:
+            _collect(each, values, keys)
+        inline = inline_files(each.text)
+        media = {data for data, content in inline.items() if content is None}
+        values[first:] = [_as_read(text, media) for text in values[first:]]
+        files += filter(None, inline.values())
+    return "\n".join([*values, *(_as_read(text, set()) for text in keys + files)])
+
+
+def _collect(found: Passage, values: list[str], keys: list[str]) -> None:
+    pending = [found.value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            if not describes_media(value):
+                pending.extend(reversed(value.values()))
+                is_schema = found.holds is Holds.SCHEMA
+                keys += (key for key in value if not (is_schema and key in SCHEMA_KEYWORDS))
+        elif isinstance(value, list | tuple):
+            pending.extend(reversed(value))
+        elif type(value) in (str, int, float):
+            values.append(str(value))
+
+
+def _as_read(text: str, media: set[str]) -> str:
+    """Without media, and JSON without its escapes. In other text a backslash may be meant as it stands."""
+    if "\\" in text and holds_json(text):
+        text = encodable(unescape(text))
+    if media:
+        text = _LONG_BASE64.sub(lambda run: "" if run[0] in media else run[0], text)
+    return without_media(text)

@@ -1,90 +1,75 @@
-"""Turns `redact` rules into the redactions of a verdict."""
+"""Turns spans in a step's passages into the redactions of a verdict."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from acs_harness.protocol.pointer import format_pointer
-from acs_harness_guardian.policy.model import Rule
+from acs_harness.text.patterns import pattern_matcher
+from acs_harness.text.spans import Span, replace, resolve
 from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.text.escapes import unescaped, way_back
-from acs_harness_guardian.text.passages import Holds, Passage, leaves
+from acs_harness_guardian.text.passages import Holds, Passage, Path
+from acs_harness_guardian.text.search import Search
 
-# JSON text inside JSON text, as a tool behind MCP returns it, is escaped twice.
-_LAYERS_OF_ESCAPES = 3
+
+def is_stuck(passage: Passage, span: Span) -> bool:
+    """Whether the span is in a key that must stay, since no pointer can name a key and a tool needs it."""
+    return span.in_key and span.depth == 1 and passage.is_json and passage.holds is not Holds.OUTPUT
+
+
+def rewrite(
+    passage: Passage, spans: Sequence[Span], new: Callable[[Span, str], str] | None = None
+) -> list[Json]:
+    """The redactions that replace resolved spans, as `spans.replace` does. Stuck spans are left."""
+    if not passage.is_json:
+        text = replace(passage.text, spans, new)
+        return [_redaction(passage.path, text)] if text != passage.text else []
+    spans = [span for span in spans if not is_stuck(passage, span)]
+    text = replace(passage.text, spans, new)
+    if text == passage.text:
+        return []
+    if any(span.in_key and span.depth == 1 for span in spans):
+        # As text, two keys can become the same and neither value is lost.
+        return [_redaction(passage.path, text[1:-1])]
+    redactions = []
+    pending: list[tuple[Path, Any, Any]] = [
+        (passage.path, passage.value, json.loads(text)[0 if passage.label is None else passage.label])
+    ]
+    while pending:
+        path, before, after = pending.pop()
+        if isinstance(before, dict):
+            pending += [((*path, key), before[key], after[key]) for key in reversed(before)]
+        elif isinstance(before, list | tuple):
+            pending += [
+                ((*path, index), before[index], after[index]) for index in reversed(range(len(before)))
+            ]
+        elif isinstance(after, str) and after != before:
+            redactions.append(_redaction(path, after))
+    return redactions
+
+
+def _redaction(path: Path, replacement: str) -> Json:
+    return {"path": format_pointer(path), "replacement": replacement}
 
 
 class Redactor:
     """Every pattern is matched against the original text, so the order of the rules does not matter."""
 
-    def __init__(self, rules: Sequence[Rule], found: list[Passage]) -> None:
-        self._patterns = [(rule.id, rule.redact) for rule in rules if rule.redact]
+    def __init__(self, rules: Sequence[Any], found: list[Passage]) -> None:
+        matchers = {
+            rule.id: pattern_matcher(
+                rule.redact.pattern.pattern.decode(), replacement=rule.redact.replacement
+            )
+            for rule in rules
+        }
         self.redactions: list[Json] = []
         self.matched: set[str] = set()
         # Rules that matched where nothing can be replaced.
         self.stuck: set[str] = set()
-        for passage in found:
-            self._redact(passage)
-
-    def _redact(self, passage: Passage) -> None:
-        if isinstance(passage.value, str):
-            # Most are, and a long conversation has hundreds.
-            if (cleaned := self._clean(passage.value, self.matched)) != passage.value:
-                self.redactions.append({"path": format_pointer(passage.path), "replacement": cleaned})
-            return
-        changes = []
-        in_keys: set[str] = set()
-        for path, text in leaves(passage):
-            cleaned = self._clean(text, self.matched if path else in_keys)
-            if path and cleaned != text:
-                changes.append((path, cleaned))
-        if in_keys and passage.holds is Holds.OUTPUT:
-            self.matched |= in_keys
-            changes = [(passage.path, self._as_clean_json(passage.value))]
-        else:
-            self.stuck |= in_keys
-        self.redactions += [{"path": format_pointer(path), "replacement": text} for path, text in changes]
-
-    def _clean(self, text: str, matched: set[str]) -> str:
-        data = text.encode(errors="replace")
-        spans = self._spans(data, matched, _LAYERS_OF_ESCAPES)
-        if not spans:
-            return text
-        pieces = []
-        done = 0
-        # Matches that overlap become one, with the replacement of the first and longest.
-        for start, negative_end, replacement in sorted(spans):
-            if start >= done:
-                pieces += [data[done:start].decode(errors="replace"), replacement]
-            done = max(done, -negative_end)
-        return "".join(pieces) + data[done:].decode(errors="replace")
-
-    def _spans(self, data: bytes, matched: set[str], layers: int) -> list[tuple[int, int, str]]:
-        """Each match as its start, its end negated, and its replacement."""
-        spans = []
-        for rule_id, redact in self._patterns:
-            for match in redact.pattern.finditer(data):
-                start, end = match.span()
-                if end > start:
-                    spans.append((start, -end, redact.replacement))
-                    matched.add(rule_id)
-        has_escapes = layers and b"\\" in data and (inner := unescaped(data)) != data
-        if has_escapes and (hidden := self._spans(inner, matched, layers - 1)):
-            back = way_back(data)
-            spans += [(back(start), -back(-negative_end), new) for start, negative_end, new in hidden]
-        return spans
-
-    def _as_clean_json(self, value: Any) -> str:
-        """Written by hand, since two keys can become the same and neither value may be lost."""
-        if isinstance(value, dict):
-            pairs = (
-                f"{self._as_clean_json(key)}: {self._as_clean_json(item)}" for key, item in value.items()
-            )
-            return f"{{{', '.join(pairs)}}}"
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(self._as_clean_json, value))}]"
-        if type(value) in (str, int, float) and (cleaned := self._clean(str(value), set())) != str(value):
-            value = cleaned
-        return json.dumps(value, ensure_ascii=False)
+        for passage, spans in Search(found).matches(matchers.values()):
+            self.redactions += rewrite(passage, resolve(spans))
+            for span in spans:
+                ids = {rule_id for rule_id, matcher in matchers.items() if matcher == span.matcher}
+                (self.stuck if is_stuck(passage, span) else self.matched).update(ids)
