@@ -139,8 +139,8 @@ STEPS = [
         "acs_harness/judging/judge.py",
         (
             "invert-the-verdict",
-            "if decision.kind == ALLOW or",
-            "if decision.kind != ALLOW or",
+            "if (decision.kind == ALLOW and",
+            "if (decision.kind != ALLOW and",
             "core/test_verdicts.py::test_a_refused_tool_step_gives_the_neutral_sentence",
         ),
         (

@@ -6,10 +6,12 @@ from functools import cached_property
 
 from acs_harness.calls.outgoing import redact_content
 from acs_harness.calls.permits import Permit
-from acs_harness.errors import CannotApply, Unreadable
+from acs_harness.errors import CannotApply, Denied, Unreadable
 from acs_harness.formats.content import Content, redact_tree
 from acs_harness.formats.model import ModelAnswer
+from acs_harness.judging.judge import own_failure
 from acs_harness.judging.step import Facts, Step
+from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications
@@ -54,6 +56,24 @@ class Incoming:
 
     def readable_content(self) -> Content | None:
         return self._content if isinstance(self._content, Content) else None
+
+    def restore(self, restorer: Restorer, output_tools: frozenset[str]) -> Denied | None:
+        """Puts masked values back. Returns the refusal that must follow the verdicts, if there is one."""
+        content = self.readable_content()
+        if content is None:
+            return None
+        try:
+            made_up = restorer.has_made_up_argument(content, output_tools)
+            self.edited |= restorer.restore_answer(content, output_tools)
+        except Exception as error:
+            problem = f"{error}." if isinstance(error, CannotApply) else own_failure(error).detail
+            reasoning, code = f"Masked values cannot be put back: {problem}", "modify_unsupported"
+        else:
+            if not made_up:
+                return None
+            reasoning = "The model called a tool with a placeholder that stands for no value of this session."
+            code = "placeholder_unknown"
+        return Denied(method=methods.MODEL_CALL_RESULT, reasoning=reasoning, reason_codes=[code])
 
     def judge(self, permit: Permit) -> Flow[None]:
         turn = permit.turn

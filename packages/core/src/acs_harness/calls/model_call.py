@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from acs_harness.calls.incoming import Incoming
+from acs_harness.calls.masks import restorer_for
 from acs_harness.calls.messages import judge_message, response_parts, text_of
 from acs_harness.calls.outgoing import Outgoing
 from acs_harness.calls.permits import Permit, give_back, obtain_permit
@@ -13,6 +14,7 @@ from acs_harness.errors import Denied, is_timeout
 from acs_harness.formats.content import Content
 from acs_harness.formats.model import GENERATIVE_OPERATIONS, ModelAnswer, ModelRequest
 from acs_harness.judging.step import Facts, Step
+from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import known
 from acs_harness.protocol.modifications import Modifications
@@ -65,6 +67,7 @@ class ModelCall:
         self._result_sent = False
         # Whether a streamed answer must be read to its end and judged before any of it is passed on.
         self.holds = False
+        self._restorer: Restorer | None = None
 
     @property
     def edited(self) -> bool:
@@ -74,6 +77,11 @@ class ModelCall:
     def route(self) -> ModelRoute | None:
         """Where the call must go instead."""
         return self._outgoing.route
+
+    @property
+    def restorer(self) -> Restorer | None:
+        """After `begin`: what puts masked values back in a piece of the answer. None if there are none."""
+        return self._restorer if self._restorer is not None and self._restorer.has_values else None
 
     @property
     def passive(self) -> bool:
@@ -97,6 +105,8 @@ class ModelCall:
                 self._retries.refused(error, final=False)
             raise
         self._retries.allowed()
+        self._restorer = restorer_for(self._turns)
+        self.holds = self.holds or self.restorer is not None
 
     def go_live(self) -> None:
         """The caller now reads the stream. If the Run breaks off first, the call is failed as abandoned."""
@@ -109,7 +119,7 @@ class ModelCall:
         error: BaseException | str | None = None,
         frozen: str | None = None,
     ) -> Flow[bool]:
-        """Raises `Denied` unless the answer may be used. True if it was redacted.
+        """Raises `Denied` unless the answer may be used. True if it was redacted or restored.
 
         `error` cut the answer short. `frozen` says why it can no longer be changed. If `answer.content()`
         raises, the answer is refused.
@@ -124,8 +134,13 @@ class ModelCall:
         incoming = Incoming(answer, error_type_of(error), frozen, counts=not self._superseded)
         untold = permits.copy()
         try:
+            # Before the verdicts, so that no rule can be passed by a placeholder.
+            refusal = self._restorer and incoming.restore(self._restorer, self._output_tools)
             while untold:
                 yield from incoming.judge(untold.pop())
+            if refusal is not None:
+                self.refuse(refusal, final=True)
+                raise refusal
             # Also where it was cut short, since the caller gets the part that came.
             yield from self._ask_final_response(incoming)
         except GeneratorExit:
@@ -215,11 +230,14 @@ class ModelCall:
         if self._purpose != "main" or not run.responds:
             return
         content = incoming.readable_content()
-        output_tools = self._marks[0].output_tools if self._marks else frozenset()
-        parts = response_parts(content, output_tools) if content else []
+        parts = response_parts(content, self._output_tools) if content else []
         if parts and not (self._superseded and text_of(parts) == run.response):
             incoming.edited |= yield from judge_message(run, methods.AGENT_RESPONSE, parts, incoming.frozen)
             run.response = text_of(parts)
+
+    @property
+    def _output_tools(self) -> frozenset[str]:
+        return self._marks[0].output_tools if self._marks else frozenset()
 
     @property
     def _superseded(self) -> bool:

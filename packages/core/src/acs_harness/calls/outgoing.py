@@ -7,15 +7,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from acs_harness.calls.masks import memory_of
 from acs_harness.calls.providers import provider_of_host, route_name_at
 from acs_harness.calls.tool_traces import trace_tools
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.content import Content
 from acs_harness.formats.estimate import estimate_tokens
 from acs_harness.formats.model import ModelRequest
+from acs_harness.masking.requests import mask_known_values, redactions_to_apply
 from acs_harness.protocol.decisions import is_count
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications, Redaction
+from acs_harness.protocol.placeholders import RESTORED_OPERATIONS
 from acs_harness.routes import ModelRoute, Server
 from acs_harness.runs.turn import Turn
 
@@ -95,7 +98,7 @@ class Outgoing:
             "model": model not in (None, self.model),
             "max_tokens": limit is not None,
             "temperature": temperature is not None,
-            "content": bool(change.redactions),
+            "content": self._edit_text(change, turn),
         }
         changes = [name for name, changed in wanted.items() if changed]
         if frozen and changes:
@@ -103,8 +106,6 @@ class Outgoing:
         if fixed and (wanted["server"] or wanted["model"]):
             raise CannotApply(fixed)
 
-        if change.redactions:
-            redact_content(self.content if turn.harness.emitter.sends_content else None, change.redactions)
         if route_name is not None:
             if not self._movable:
                 raise CannotApply("only the wire gate can move a call, and this one was judged at the seam")
@@ -122,6 +123,21 @@ class Outgoing:
             self.temperature = temperature
         self.edited = self.edited or bool(changes)
         return changes
+
+    def _edit_text(self, change: Modifications, turn: Turn) -> bool:
+        """True if it changed anything."""
+        content = self.content if turn.harness.emitter.sends_content else None
+        masking, redactions = change.masking, change.redactions
+        if masking is None or content is None:
+            if redactions:
+                redact_content(content, redactions)
+            return bool(redactions)
+        memory = memory_of(turn)
+        memory.learn(masking.rules)
+        redactions = redactions_to_apply(content, redactions, masking)
+        redact_content(content, redactions)
+        for_good = self.request.operation not in RESTORED_OPERATIONS
+        return mask_known_values(content, memory, masking.idle, for_good=for_good) or bool(redactions)
 
     def _provider(self, routes: Mapping[str, ModelRoute]) -> str:
         if self.route is not None and routes.get(self._route_name or "") is self.route:

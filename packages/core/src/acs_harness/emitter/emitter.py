@@ -44,7 +44,7 @@ class Emitter:
         additions = {"content": self.sends_content, "routes": sorted(settings.routes), "mode": settings.mode}
         if settings.mode == "watch":
             additions["can_enforce"] = True
-        self.hello = client_hello(self.offered, self.channel.transport, additions)
+        self.hello = client_hello(self.offered, self.channel.transport, {**additions, "mask": True})
         self.sessions = table_for((self.channel.identity, repr(self.hello), settings.require))
 
     def shake_hands(self, session: Session, metadata: Json, tenant: str | None) -> Flow[Terms]:

@@ -29,6 +29,10 @@ class Editable:
     write: Callable[[Any], object]
     # Signed reasoning in a request's history cannot be reworded, so `write` leaves it out of the request.
     drops: bool = False
+    # Part of an output schema or a choice of tool, which masking leaves alone.
+    in_schema: bool = False
+    # What a tool that the provider runs was given or gave. No masked value is put back in it.
+    hosted: bool = False
 
 
 @dataclass(slots=True, repr=False)
@@ -124,6 +128,21 @@ def strings_in(node: Any) -> Iterator[str]:
             pending.extend(reversed(node.values()))
         elif isinstance(node, list):
             pending.extend(reversed(node))
+
+
+def editables_in(node: Any) -> Iterator[Editable]:
+    if type(node) is Editable:
+        yield node
+    elif isinstance(node, (dict, list)):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from editables_in(child)
+
+
+def hosted(parts: list[Any]) -> list[Any]:
+    """The same parts, marked as those of a tool that the provider runs."""
+    for editable in editables_in(parts):
+        editable.hosted = True
+    return parts
 
 
 class Content:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from acs_harness.formats.content import Editable, Part, item_of, text_part
+from acs_harness.formats.content import Editable, Part, editables_in, item_of, text_part
 from acs_harness.formats.leftovers import Slot, inline_media
 
 Writer = Callable[[Any], object]
@@ -24,16 +24,8 @@ def also_write(editable: Editable, write: Writer) -> None:
 
 
 def after_any_edit(tree: Any, write: Writer) -> None:
-    for editable in _editables(tree):
+    for editable in editables_in(tree):
         also_write(editable, write)
-
-
-def _editables(node: Any) -> Iterator[Editable]:
-    if type(node) is Editable:
-        yield node
-    elif isinstance(node, (dict, list)):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _editables(child)
 
 
 def editables_at(slots: Iterable[Slot]) -> list[Editable]:

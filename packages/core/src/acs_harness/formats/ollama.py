@@ -99,7 +99,7 @@ class OllamaRequest(JsonRequest):
         if parts := leftover_parts(body, _SETTINGS) + _images(body):
             messages.append({"role": "user", "parts": parts})
         if isinstance(body.get("format"), dict):
-            messages += blocks.leftover_messages(body["format"], ())
+            messages += blocks.leftover_messages({"format": body["format"]}, ())
         functions = [object_at(tool, "function") for tool in objects_at(body, "tools")]
         messages += blocks.leftover_tool_messages(functions, ("parameters",))
         tools = [blocks.function_definition(tool, blocks.value_at(tool, "parameters")) for tool in functions]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from dataclasses import replace
 from typing import NoReturn, Unpack
 
 from acs_harness.emitter.emitter import Message
@@ -14,12 +15,13 @@ from acs_harness.judging.records import Outcome, record
 from acs_harness.judging.sender import Sender
 from acs_harness.judging.step import Step
 from acs_harness.limits import MAX_DEFERRALS
-from acs_harness.protocol import failures
+from acs_harness.protocol import failures, methods
 from acs_harness.protocol.decisions import ALLOW, ASK, DEFER, DENY, MODIFY, Decision
 from acs_harness.protocol.envelope import Json, new_id
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
-from acs_harness.protocol.modifications import read_modifications
+from acs_harness.protocol.modifications import Modifications, read_modifications
+from acs_harness.protocol.placeholders import read_masking
 from acs_harness.protocol.projection import to_json
 from acs_harness.runtime.flow import Flow, Sleep
 
@@ -58,13 +60,14 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
             return None
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
 
-        if decision.kind == ALLOW or not step.can_block or sender.harness.watching:
+        masks = _masks(terms, step, decision)
+        if (decision.kind == ALLOW and not masks) or not step.can_block or sender.harness.watching:
             record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if decision.kind == DENY:
             _refuse(sender, step, decision, elapsed_ms=elapsed_ms)
-        if decision.kind == MODIFY:
-            _apply(sender, step, decision)
+        if decision.kind in (ALLOW, MODIFY):
+            _apply(sender, step, decision, masks=masks)
             record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if step.apply is None:
@@ -180,11 +183,23 @@ def _report_unevaluated(sender: Sender, step: Step) -> None:
         )
 
 
-def _apply(sender: Sender, step: Step, decision: Decision) -> None:
+def _masks(terms: Terms, step: Step, decision: Decision) -> bool:
+    """An allow can mask too: the harness knows of values that the Guardian no longer finds."""
+    return (
+        "mask" in decision.policy_data
+        and step.method == methods.MODEL_CALL_REQUEST
+        and terms.additions.get("mask") is True
+    )
+
+
+def _apply(sender: Sender, step: Step, decision: Decision, *, masks: bool) -> None:
     try:
         if step.apply is None:
             raise CannotApply("this hook takes only allow and deny")
-        step.apply(read_modifications(decision.result.get("modifications")))
+        change = Modifications()
+        if decision.kind == MODIFY:
+            change = read_modifications(decision.result.get("modifications"))
+        step.apply(replace(change, masking=read_masking(decision.policy_data["mask"])) if masks else change)
         return
     except CannotApply as error:
         problem = str(error)

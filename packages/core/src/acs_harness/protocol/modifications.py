@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from acs_harness.errors import CannotApply
+from acs_harness.protocol.placeholders import Masking
 from acs_harness.protocol.pointer import parse_pointer
 
 DEFAULT_REPLACEMENT = "[REDACTED]"
@@ -21,6 +22,8 @@ class Modifications:
     content: str | None = None
     redactions: list[Redaction] = field(default_factory=list)
     overrides: dict[str, Any] = field(default_factory=dict)
+    # From the verdict's `policy_data`, which an allow can carry too.
+    masking: Masking | None = None
 
 
 def read_modifications(raw: Any) -> Modifications:

@@ -341,7 +341,7 @@ class StandInTurn(Turn):
         return (yield from super().ask(step))
 
     def release(self) -> Flow[None]:
-        yield from ()
+        yield from self._outbox.deliver()
 
     def _start(self, *, lost_before: bool) -> Flow[None]:
         yield from join_session(self.sender, self.identity)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from acs_harness.formats import blocks
-from acs_harness.formats.content import Part, item_of, text_part, tool_call_part
+from acs_harness.formats.content import Part, hosted, item_of, text_part, tool_call_part
 from acs_harness.formats.json_body import JsonObject, as_text, objects_at
 from acs_harness.formats.leftovers import inline_media
 
@@ -54,9 +54,10 @@ def _block_parts(block: JsonObject, in_history: bool) -> list[Any]:
         return result + other_text(block, "content")
     if kind in _CALLS_BY_PROVIDER:
         marker = blocks.server_call_part(as_text(block.get("id")), blocks.name_of(block))
-        return [marker, *other_text(block, "name")]
+        return [marker, *hosted(other_text(block, "name"))]
     if kind.endswith("_tool_result"):
-        return [blocks.server_response_part(as_text(block.get("tool_use_id")), kind), *other_text(block)]
+        marker = blocks.server_response_part(as_text(block.get("tool_use_id")), kind)
+        return [marker, *hosted(other_text(block))]
     if kind == "compaction" and (block.get("signature") or block.get("encrypted_content")):
         return blocks.reasoning_parts(block, "content", signed=True) + other_text(block, "content")
     if kind == "fallback":

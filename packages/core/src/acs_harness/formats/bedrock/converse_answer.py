@@ -7,7 +7,7 @@ from typing import Any
 from acs_harness.formats import blocks
 from acs_harness.formats.bedrock.converse_parts import parts_at
 from acs_harness.formats.billing import billing_of, tier_of
-from acs_harness.formats.content import Content, Editable
+from acs_harness.formats.content import Content, Editable, hosted
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.model import Billing, Usage
@@ -66,7 +66,7 @@ def _as_provider_result(part: Any) -> list[Any]:
         return [part]
     results = part["response"] if isinstance(part["response"], list) else [part["response"]]
     texts = [text for result in results if result for text in blocks.strings_of(result)]
-    return [blocks.server_response_part(part["id"], "tool_result"), *texts]
+    return [blocks.server_response_part(part["id"], "tool_result"), *hosted(texts)]
 
 
 def _usage(counts: JsonObject) -> Usage | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from acs_harness.formats import blocks
-from acs_harness.formats.content import Part, item_of, text_part, tool_call_part
+from acs_harness.formats.content import Part, hosted, item_of, text_part, tool_call_part
 from acs_harness.formats.json_body import JsonObject, as_text, object_at, objects_at
 from acs_harness.formats.leftovers import leftover_parts
 
@@ -35,7 +35,7 @@ def _block_parts(block: JsonObject) -> list[Any]:
     if call := object_at(block, "toolUse"):
         call_id, name = as_text(call.get("toolUseId")), blocks.name_of(call)
         if call.get("type") == "server_tool_use":
-            parts += blocks.server_call_part(call_id, name), *blocks.all_text(call, "input")
+            parts += blocks.server_call_part(call_id, name), *hosted(blocks.all_text(call, "input"))
         else:
             parts.append(tool_call_part(call_id, name, blocks.value_at(call, "input")))
         parts += leftover_parts(call, ("toolUseId", "name", "input"))

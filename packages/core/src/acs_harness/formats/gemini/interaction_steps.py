@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from acs_harness.formats import blocks
-from acs_harness.formats.content import reasoning_part, tool_call_part
+from acs_harness.formats.content import hosted, reasoning_part, tool_call_part
 from acs_harness.formats.json_body import (
     JsonObject,
     as_object,
@@ -66,10 +66,10 @@ def item_parts(item: JsonObject) -> list[Any]:
         return parts + leftover_parts(item, ("name", "result"))
     if kind.endswith("_call"):
         marker = blocks.server_call_part(as_text(item.get("id")), blocks.name_of(item) or kind[:-5])
-        return [marker, *leftover_parts(item, ("name", "server_name"))]
+        return [marker, *hosted(leftover_parts(item, ("name", "server_name")))]
     if kind.endswith("_result"):
         marker = blocks.server_response_part(as_text(item.get("call_id")), kind)
-        return [marker, *leftover_parts(item, ("name", "server_name"))]
+        return [marker, *hosted(leftover_parts(item, ("name", "server_name")))]
     if kind in ROLES or "role" in item:
         return parts_at(item, "content") + leftover_parts(item, ("content",))
     return leftover_parts(item)

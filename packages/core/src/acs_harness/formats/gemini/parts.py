@@ -6,7 +6,15 @@ from typing import Any
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
-from acs_harness.formats.content import Editable, Media, Part, item_of, tool_call_part, tool_response_part
+from acs_harness.formats.content import (
+    Editable,
+    Media,
+    Part,
+    hosted,
+    item_of,
+    tool_call_part,
+    tool_response_part,
+)
 from acs_harness.formats.gemini.proto import field, key_of, message, repeated, spellings
 from acs_harness.formats.json_body import JsonObject, as_text
 from acs_harness.formats.leftovers import leftover_parts
@@ -72,7 +80,7 @@ def other_parts(part: JsonObject) -> list[Any]:
         if step := message(part, name):
             tool = as_text(field(step, "toolType")) or "code_execution"
             parts.append(describe(as_text(step.get("id")), tool.lower()))
-            parts += leftover_parts(step, _SERVER_TOOL_MEMBERS)
+            parts += hosted(leftover_parts(step, _SERVER_TOOL_MEMBERS))
     return parts + leftover_parts(part, _PART_MEMBERS)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from acs_harness.formats.content import Media, Part, item_of, tool_call_part, tool_response_part
+from acs_harness.formats.content import Media, Part, hosted, item_of, tool_call_part, tool_response_part
 from acs_harness.formats.copies import add_unless_shown, editables_at
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.leftovers import leftover_parts, text_slots
@@ -72,6 +72,9 @@ def item_parts(item: JsonObject, *, in_answer: bool) -> list[Any]:
         return _hosted(item, in_answer=in_answer)
     elif is_for_the_agent(item):
         parts = [tool_call_part(_call_id(item), _tool_name(item), _arguments(item, shown))]
+        if kind.endswith("_approval_request"):
+            # The agent only approves this call, and the provider runs it.
+            hosted(parts)
     elif kind == "additional_tools":
         return setting_parts(item, _BOOKKEEPING)
     else:

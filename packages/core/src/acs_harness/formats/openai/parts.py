@@ -24,6 +24,12 @@ from acs_harness.formats.leftovers import inline_media, leftover_parts, text_slo
 
 # Credentials for hosted tools and data sources travel in the body, and must not reach the Guardian.
 CREDENTIALS = frozenset({"authorization", "authentication", "headers", "api_key", "domain_secrets"})
+# The members in which any provider takes an output schema or the choice of a tool.
+_SCHEMAS = frozenset(
+    {"response_format", "output_format", "format", "schema", "json_schema", "output_schema", "guided_json"}
+    | {"responseSchema", "response_schema", "responseJsonSchema", "response_json_schema", "outputConfig"}
+    | {"tool_choice", "toolChoice", "function_call", "functionCallingConfig", "function_calling_config"}
+)
 
 _TEXT_MEMBER = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MODALITY = {
@@ -228,10 +234,14 @@ def tool_definitions(tools: list[JsonObject], other_text: list[Any]) -> list[Par
 
 def setting_parts(owner: JsonObject, known: Collection[str]) -> list[Any]:
     """Like `leftover_parts`, for members that may hold a credential."""
-    return [
-        inline_media(text.value) or text_part(text)
-        for text in editables_at(text_slots(owner, known, CREDENTIALS))
-    ]
+    slots = list(text_slots(owner, known, CREDENTIALS))
+    if not slots:
+        return []
+    prose = {(id(container), key) for container, key in text_slots(owner, known, CREDENTIALS | _SCHEMAS)}
+    texts = editables_at(slots)
+    for text, (container, key) in zip(texts, slots, strict=True):
+        text.in_schema = (id(container), key) not in prose
+    return [inline_media(text.value) or text_part(text) for text in texts]
 
 
 def check_no_stored_files(node: Any) -> None:

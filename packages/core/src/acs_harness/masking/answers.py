@@ -1,0 +1,91 @@
+"""Puts the real values back in a model's answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from acs_harness.formats.content import Content, Part, editables_in, plain
+from acs_harness.masking.memory import MaskMemory
+from acs_harness.masking.rewriting import rewrite, text_of
+from acs_harness.protocol.placeholders import LABEL, PLACEHOLDER
+from acs_harness.text.documents import holds_json
+from acs_harness.text.locating import locate, plain_texts
+from acs_harness.text.matchers import Matcher
+from acs_harness.text.spans import Span, replace, resolve
+
+_PLACEHOLDER = re.compile(PLACEHOLDER)
+# A model may take the brackets for those around an address, and leave them out of a tool's argument.
+_PLACEHOLDER_OR_BARE = re.compile(rf"{PLACEHOLDER}|\b{PLACEHOLDER[1:-1]}\b")
+_LOOKALIKE = re.compile(rf"<({LABEL})_([a-z0-9]{{1,16}})>")
+# Every placeholder has this, however JSON escapes its brackets.
+_TAIL = re.compile("_[a-z0-9]{8}")
+_FENCED = re.compile(r"(\s*```(?:json)?\n)(.*)(```\s*)", re.DOTALL)
+_HOSTED_PARTS = ("server_tool_call", "server_tool_call_response")
+
+
+class Restorer:
+    """What one model call may put back. `memories` has one for each Guard that masks, in the order asked."""
+
+    def __init__(self, memories: Sequence[MaskMemory]) -> None:
+        self._memories = memories
+
+    @property
+    def has_values(self) -> bool:
+        return any(memory.by_placeholder for memory in self._memories)
+
+    def restore(self, text: str, tool: str | None = None) -> str:
+        """`tool` is the one that will read the text. A placeholder that is unknown or not for it stays."""
+        if not _TAIL.search(text):
+            return text
+        if (fenced := _FENCED.fullmatch(text)) and holds_json(fenced[2]):
+            return fenced[1] + self.restore(fenced[2], tool) + fenced[3]
+        # A later Guard may have masked a value that holds an earlier Guard's placeholder.
+        for memory in reversed(self._memories):
+            text = replace(text, resolve(locate(text, partial(_known_placeholders, memory, tool))))
+        return text
+
+    def restore_answer(self, content: Content, output_tools: frozenset[str]) -> bool:
+        """True if it changed anything. A call of one of `output_tools` is the answer itself."""
+        changed = False
+        for message in content.tree.get("output_messages", ()):
+            for part in message["parts"]:
+                if type(part) is not dict or part["type"] in _HOSTED_PARTS:
+                    continue
+                restore = partial(self.restore, tool=_tool_of(part, output_tools))
+                for editable in editables_in(part):
+                    if not (editable.hosted or editable.drops):
+                        changed |= rewrite(editable, restore)
+        return changed
+
+    def has_made_up_argument(self, content: Content, output_tools: frozenset[str]) -> bool:
+        """Whether the answer calls a tool that is to get real values with a placeholder for none."""
+        rules = [rule for memory in self._memories for rule in list(memory.rules.values())]
+        labels = {label for rule in rules for label in rule.labels}
+        for part in content.parts("output_messages", "tool_call"):
+            tool = _tool_of(part, output_tools)
+            if tool is None or not any(rule.trusts(tool) for rule in rules):
+                continue
+            arguments = "\n".join(plain_texts(text_of(plain(part.get("arguments")))))
+            if any(self._is_made_up(match, labels) for match in _LOOKALIKE.finditer(arguments)):
+                return True
+        return False
+
+    def _is_made_up(self, match: re.Match[str], labels: set[str]) -> bool:
+        if any(match[0] in memory.by_placeholder for memory in self._memories):
+            return False
+        # Templates and code hold words such as <DB_hostname>, so two of three signs are needed.
+        label, tail = match.groups()
+        return (label in labels) + (len(tail) == 8) + (not tail.isalpha()) >= 2
+
+
+def _tool_of(part: Part, output_tools: frozenset[str]) -> str | None:
+    return part["name"] if part["type"] == "tool_call" and part["name"] not in output_tools else None
+
+
+def _known_placeholders(memory: MaskMemory, tool: str | None, text: str) -> Iterator[Span]:
+    for match in (_PLACEHOLDER if tool is None else _PLACEHOLDER_OR_BARE).finditer(text):
+        masked = memory.by_placeholder.get(f"<{match[0].strip('<>')}>")
+        if masked is not None and (tool is None or memory.may_give(masked, tool)):
+            yield Span(*match.span(), Matcher("", replacement=masked.value))
