@@ -135,6 +135,11 @@ def objects_at(container: JsonObject, key: str) -> list[JsonObject]:
     return items
 
 
+def remove(container: JsonObject, *keys: str) -> None:
+    for key in keys:
+        container.pop(key, None)
+
+
 class JsonRequest(WireRequest, ABC):
     """A request with `model`, `temperature` and `stream` at the top of a JSON object, edited in place."""
 
@@ -164,6 +169,10 @@ class JsonRequest(WireRequest, ABC):
 
     def set_temperature(self, temperature: float) -> None:
         self.body["temperature"] = temperature
+
+    def suit_model(self, name: str) -> None:
+        if not self.takes_temperature(name):
+            remove(self.body, "temperature", "top_p", "top_k")
 
     def check_movable(self) -> None:
         """Movable, unless a subclass knows of something that the first server holds."""

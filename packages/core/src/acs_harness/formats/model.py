@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from acs_harness.errors import CannotApply
+from acs_harness.formats import known_models
 from acs_harness.formats.content import Content
 
 # The operations that can be an agent's main call.
@@ -58,6 +59,8 @@ class ModelRequest:
     stored_answer: bool = False
     # The `service_tier` and the `speed` that the call asks for.
     tier: Mapping[str, str] | None = None
+    # The call will leave in another format, so the rules of this format's provider do not hold.
+    translated: bool = False
 
     def content(self) -> Content | None:
         """None if the format is unknown. Raises `Unreadable` for a known format that is broken."""
@@ -72,6 +75,20 @@ class ModelRequest:
 
     def set_temperature(self, temperature: float) -> None:
         raise CannotApply("the temperature of this call cannot be changed")
+
+    def takes_temperature(self, model: str | None) -> bool:
+        """False if `model` would reject this request with a temperature."""
+        return known_models.takes_temperature(model)
+
+    def suit_model(self, name: str) -> None:
+        """Called after `set_model`, to change the caller's settings that the new model would reject."""
+
+    def text_changed(self, model: str | None) -> None:
+        """Called after text was replaced through `content()`, to mend what was signed over the old text."""
+
+    def will_be_translated(self) -> None:
+        """Called before the setters."""
+        self.translated = True
 
     def check_movable(self) -> None:
         """Raise `CannotApply` unless the call would mean the same on another server."""

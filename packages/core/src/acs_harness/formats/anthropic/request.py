@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote
 
 from acs_harness.errors import CannotApply
-from acs_harness.formats import blocks
+from acs_harness.formats import blocks, known_models
+from acs_harness.formats.anthropic import thinking
 from acs_harness.formats.anthropic.answer import AnthropicAnswer, AnthropicStream
 from acs_harness.formats.anthropic.parts import other_text, parts_at, tool_definitions, tool_examples
 from acs_harness.formats.codec import StreamReader, WireAnswer
-from acs_harness.formats.content import Content
+from acs_harness.formats.content import Content, drop_if_redacted
 from acs_harness.formats.json_body import (
     JsonObject,
     JsonRequest,
@@ -32,18 +34,6 @@ _SETTINGS = frozenset(
     | {"anthropic_version", "anthropic_beta", "betas", "fallbacks", "fallback_credit_token", "resumption"}
     | {"diagnostics", "billing_policy", "user_profile_id", "workspace_id"}
 )
-_SMALLEST_THINKING_BUDGET = 1024
-
-
-def fit_thinking(owner: JsonObject, limit: int) -> None:
-    """The provider rejects a thinking budget that is not below the output limit."""
-    thinking = as_object(owner.get("thinking"))
-    if (as_count(thinking.get("budget_tokens")) or 0) < limit:
-        return
-    if limit > _SMALLEST_THINKING_BUDGET:
-        thinking["budget_tokens"] = max(_SMALLEST_THINKING_BUDGET, limit // 2)
-    else:
-        owner["thinking"] = {"type": "disabled"}
 
 
 class AnthropicRequest(JsonRequest):
@@ -65,6 +55,8 @@ class AnthropicRequest(JsonRequest):
         messages: list[JsonObject] = []
         for message in objects_at(body, "messages"):
             parts = parts_at(message, "content", in_history=True) + other_text(message, "content")
+            if thinking.can_drop_from(message):
+                drop_if_redacted(parts, partial(thinking.drop_from, body["messages"], message))
             if message.get("role") == "system":
                 instructions += parts
             else:
@@ -97,7 +89,33 @@ class AnthropicRequest(JsonRequest):
             own = as_count(owner.get("max_tokens"))
             if own is not None or owner is self.body:
                 owner["max_tokens"] = limit if own is None else min(own, limit)
-            fit_thinking(owner, owner.get("max_tokens") or limit)
+            thinking.fit_to_limit(owner, owner.get("max_tokens") or limit)
+
+    def takes_temperature(self, model: str | None) -> bool:
+        return super().takes_temperature(model) and (self.translated or not thinking.is_on(self.body))
+
+    def set_temperature(self, temperature: float) -> None:
+        super().set_temperature(temperature)
+        if not self.translated:
+            # Claude takes one of the two, and the temperature is the one that the Guardian chose.
+            self.body.pop("top_p", None)
+
+    def suit_model(self, name: str) -> None:
+        thinking.fit_to_model(self.body, name)
+        super().suit_model(name)
+
+    def text_changed(self, model: str | None) -> None:
+        messages = objects_at(self.body, "messages")
+        if not known_models.binds_thinking(model) or not any(map(thinking.has_thinking, messages)):
+            return
+        on_bedrock = str(self.body.get("anthropic_version")).startswith("bedrock")
+        # A request with no path was described at a seam, where no header can be added.
+        if not (on_bedrock or self.path) or not thinking.let_provider_drop(self.body):
+            thinking.drop_all(messages)
+        elif on_bedrock:
+            thinking.name_beta_in_body(self.body)
+        else:
+            self.header_additions = (("anthropic-beta", thinking.BINDING_BETA),)
 
     def check_movable(self) -> None:
         body = self.body

@@ -30,56 +30,80 @@ _VENDOR = re.compile(r"(?:^|/)(?:(?:[a-z]{2}|us-gov|apac|global)\.)?([a-z0-9]+)\
 
 class BedrockRequest(WireRequest):
     def __init__(self, inner: JsonRequest, path: str, found: re.Match[str]) -> None:
-        self._inner = inner
+        self.inner = inner
         self._prefix, self._name, self._verb = path[: found.start()], found["name"], found["verb"]
         self.path = path
         self.operation = inner.operation
-        self.model = unquote(self._name)
+        self.model = inner.model = unquote(self._name)
         self.max_tokens = inner.max_tokens
         self.temperature = inner.temperature
         self.stream = self._verb.endswith("stream")
 
     def content(self) -> Content | None:
-        return self._inner.content()
+        return self.inner.content()
 
     def set_model(self, name: str) -> None:
-        if ":prompt/" in unquote(self._name):
+        if self._is_managed_prompt():
             raise CannotApply("the provider holds this call's prompt, under the name that would be replaced")
         vendors = {found[1] for model in (unquote(self._name), name) if (found := _VENDOR.search(model))}
         if len(vendors) > 1 and self._verb.startswith("invoke"):
             raise CannotApply("an InvokeModel body does not suit another vendor's model")
         self._name = quote(name, safe="")
         self.path = self._prefix + self._own_path()
-        if "model" in self._inner.body:
-            self._inner.set_model(name)
+        self.inner.model = name
+        if "model" in self.inner.body:
+            self.inner.set_model(name)
 
     def set_max_tokens(self, limit: int) -> None:
-        self._inner.set_max_tokens(limit)
+        self._check_own_settings()
+        self.inner.set_max_tokens(limit)
 
     def set_temperature(self, temperature: float) -> None:
-        self._inner.set_temperature(temperature)
+        self._check_own_settings()
+        self.inner.set_temperature(temperature)
+
+    def takes_temperature(self, model: str | None) -> bool:
+        return self.inner.takes_temperature(model)
+
+    def suit_model(self, name: str) -> None:
+        self.inner.suit_model(name)
+
+    def text_changed(self, model: str | None) -> None:
+        self.inner.text_changed(model)
 
     def check_movable(self) -> None:
-        if ":prompt/" in unquote(self._name):
+        if self._is_managed_prompt():
             raise CannotApply("the first provider holds this call's prompt")
-        self._inner.check_movable()
+        self.inner.check_movable()
+
+    def will_be_translated(self) -> None:
+        self.inner.will_be_translated()
 
     def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
         return self._own_path(), {"authorization": f"Bearer {api_key}"} if api_key else {}
 
     def encode(self) -> bytes:
-        return self._inner.encode()
+        return self.inner.encode()
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
-        return self._inner.read_answer("application/json", body)
+        return self.inner.read_answer("application/json", body)
 
     def stream_reader(self, content_type: str) -> StreamReader | None:
         if not self.stream:
             return None
-        events = self._inner.stream_reader("text/event-stream")
+        events = self.inner.stream_reader("text/event-stream")
         if not isinstance(events, EventReader):
             raise Unreadable("a model that does not stream was answered with a stream")
         return _FrameReader(events)
+
+    def _is_managed_prompt(self) -> bool:
+        return ":prompt/" in unquote(self._name)
+
+    def _check_own_settings(self) -> None:
+        if self._is_managed_prompt():
+            raise CannotApply(
+                "Bedrock takes the output limit and the temperature of a managed prompt only from the prompt"
+            )
 
     def _own_path(self) -> str:
         return f"/model/{self._name}/{self._verb}"
@@ -99,7 +123,7 @@ class CountTokensRequest(NothingGenerated, BedrockRequest):
 
     def encode(self) -> bytes:
         if self._wrapper:
-            self._wrapper["body"] = base64.b64encode(self._inner.encode()).decode()
+            self._wrapper["body"] = base64.b64encode(self.inner.encode()).decode()
         return dump(self._body)
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:

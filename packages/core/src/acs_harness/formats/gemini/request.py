@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote
 
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.codec import StreamReader, WireAnswer
-from acs_harness.formats.content import Content
+from acs_harness.formats.content import Content, drop_if_redacted
+from acs_harness.formats.gemini import signatures
 from acs_harness.formats.gemini.answer import GeminiAnswer
 from acs_harness.formats.gemini.parts import content_parts, function_declarations, tool_definitions
 from acs_harness.formats.gemini.proto import field, key_of, message, number, repeated, spellings
@@ -106,6 +108,8 @@ class GeminiRequest(_GoogleRequest):
                 instructions += content_parts(message(request, "systemInstruction"))
             for turn in repeated(request, "contents"):
                 parts = content_parts(turn)
+                if turn.get("role") == "model":
+                    drop_if_redacted(parts, partial(signatures.drop_thoughts, request, turn))
                 if turn.get("role") == "system":
                     instructions += parts
                 else:
@@ -134,6 +138,11 @@ class GeminiRequest(_GoogleRequest):
                     uri = as_text(field(message(part, "fileData"), "fileUri")) or ""
                     if uri.startswith(("files/", "https://generativelanguage.googleapis.com/")):
                         raise CannotApply("this call names a file that the first provider holds")
+
+    def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
+        for request in self._requests():
+            signatures.void_all(request)
+        return super().for_route(api_key)
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
         return GeminiAnswer(parse_object(body, _ANSWER))

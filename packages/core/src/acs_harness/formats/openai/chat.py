@@ -13,12 +13,15 @@ from __future__ import annotations
 
 import re
 from abc import ABC
+from functools import partial
 from typing import Any
 
 from acs_harness.errors import CannotApply
+from acs_harness.formats import known_models
 from acs_harness.formats.codec import StreamReader, WireAnswer
-from acs_harness.formats.content import Content, Part
-from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, objects_at
+from acs_harness.formats.content import Content, Part, drop_if_redacted
+from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, objects_at, remove
+from acs_harness.formats.openai import sealed
 from acs_harness.formats.openai.base import SETTINGS, GeneratingRequest, request_content
 from acs_harness.formats.openai.chat_messages import ChatAnswer, message_parts
 from acs_harness.formats.openai.chat_stream import ChatReader, ChunkAnswer
@@ -29,7 +32,6 @@ __all__ = ["ChatAnswer", "ChatRequest", "ChunkAnswer", "CompletionRequest"]
 
 _CHAT_MEMBERS = SETTINGS | {"messages", "tools", "functions", "function_call", "audio"}
 _LIMITS = ("max_completion_tokens", "max_tokens")
-_OPENAI_MODEL = re.compile(r"(?:^|[/:])(?:gpt-(?!oss)|o\d|chatgpt|codex)")
 # Azure's API versions from before September 2024 reject `max_completion_tokens`.
 _OLD_AZURE = re.compile(r"(?:^|&)api-version=(?:202[23]-|2024-0[1-8])")
 
@@ -38,32 +40,53 @@ class _ChoicesRequest(GeneratingRequest, ABC):
     def __init__(self, body: JsonObject, path: str = "", query: str = "") -> None:
         super().__init__(body, path, query)
         # Servers differ on which of two limits wins, so the higher one is the true bound.
-        self.max_tokens = max(as_count(body.get(key)) or 0 for key in _LIMITS) or None
+        self.max_tokens = max(self._limits().values(), default=0) or None
+        if self._new_name_is_read() is False and "max_tokens" not in self._limits():
+            self.max_tokens = None
         self._callers_options: JsonObject | None = None
-        self._added_limit: str | None = None
+        self._limit_is_ours = False
         self._left_for_other_model = False
 
     def set_model(self, name: str) -> None:
         super().set_model(name)
-        self._rename_added_limit()
+        if self._limit_is_ours or known_models.is_openais(name) or self._new_name_is_read() is False:
+            self._rename_limit()
 
     def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
         target = super().for_route(api_key)
         self._left_for_other_model = self.body.get("model") != self.model
-        self._rename_added_limit()
+        if self._limit_is_ours or self._left_for_other_model:
+            self._rename_limit()
         return target
 
-    def _rename_added_limit(self) -> None:
-        if self._added_limit:
-            self.set_max_tokens(self.body.pop(self._added_limit))
-
     def set_max_tokens(self, limit: int) -> None:
-        given = [key for key in _LIMITS if self.body.get(key) is not None]
-        if not given:
-            self._added_limit = self._limit_name()
-            given = [self._added_limit]
-        for key in given:
-            self.body[key] = min(as_count(self.body.get(key)) or limit, limit)
+        limits = {key: min(own or limit, limit) for key, own in self._limits().items()}
+        if not limits:
+            self._limit_is_ours = True
+            limits = {self._limit_name(): limit}
+        self.body.update(limits)
+        if "max_tokens" in limits or self._limit_is_ours:
+            return
+        if self._new_name_is_read() is False:
+            self._rename_limit()
+        elif self.path and self._new_name_is_read() is None and self._limit_name() == "max_tokens":
+            # An unknown server may read either name.
+            self.body["max_tokens"] = limits["max_completion_tokens"]
+
+    def _limits(self) -> dict[str, int]:
+        """The limits that the body names. Zero stands for one that is no count."""
+        return {key: as_count(self.body[key]) or 0 for key in _LIMITS if self.body.get(key) is not None}
+
+    def _new_name_is_read(self) -> bool | None:
+        # A request with no path was described at a seam, and its framework names the limit for the server.
+        return (
+            known_models.reads_max_completion_tokens(as_text(self.body.get("model"))) if self.path else None
+        )
+
+    def _rename_limit(self) -> None:
+        if limit := max(self._limits().values(), default=0):
+            remove(self.body, *_LIMITS)
+            self.body[self._limit_name()] = limit
 
     def _limit_name(self) -> str:
         return "max_tokens"
@@ -101,6 +124,8 @@ class ChatRequest(_ChoicesRequest):
             if role in ("system", "developer"):
                 instructions += parts
                 continue
+            if sealed.can_drop_from_message(message):
+                drop_if_redacted(parts, partial(sealed.drop_from_message, message))
             described: Part = {"role": "tool" if role == "function" else role, "parts": parts}
             if described["role"] != "tool" and as_text(message.get("name")):
                 described["name"] = message["name"]
@@ -108,6 +133,19 @@ class ChatRequest(_ChoicesRequest):
         other_text = setting_parts(self.body, _CHAT_MEMBERS)
         tools = objects_at(self.body, "tools") + objects_at(self.body, "functions")
         return request_content(instructions, messages, tool_definitions(tools, other_text), other_text)
+
+    def takes_temperature(self, model: str | None) -> bool:
+        return known_models.takes_temperature(model, self.body.get("reasoning_effort"))
+
+    def suit_model(self, name: str) -> None:
+        if known_models.lacks_reasoning(name):
+            remove(self.body, "reasoning_effort", "verbosity")
+        super().suit_model(name)
+
+    def text_changed(self, model: str | None) -> None:
+        if known_models.binds_thinking(model):
+            for message in filter(sealed.can_drop_from_message, objects_at(self.body, "messages")):
+                sealed.drop_from_message(message)
 
     def check_movable(self) -> None:
         messages = objects_at(self.body, "messages")
@@ -121,10 +159,12 @@ class ChatRequest(_ChoicesRequest):
 
     def _limit_name(self) -> str:
         # OpenAI's reasoning models reject the old name, and many other servers ignore the new one.
+        if self._new_name_is_read() is False:
+            return "max_tokens"
         if "/openai/" in self.path and "/v1beta/" not in self.path and not self._left_for_other_model:
             return "max_tokens" if _OLD_AZURE.search(self.query) else "max_completion_tokens"
-        model = as_text(self.body.get("model")) or ""
-        return "max_completion_tokens" if _OPENAI_MODEL.search(model) else "max_tokens"
+        is_openais = known_models.is_openais(as_text(self.body.get("model")))
+        return "max_completion_tokens" if is_openais else "max_tokens"
 
 
 class CompletionRequest(_ChoicesRequest):

@@ -11,13 +11,16 @@ stream events, `EventsAnswer(events)` is the answer, and its `edited_events()` i
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from acs_harness.errors import CannotApply
+from acs_harness.formats import known_models
 from acs_harness.formats.codec import StreamReader, WireAnswer
-from acs_harness.formats.content import Content, Part
-from acs_harness.formats.json_body import JsonObject, as_count, as_object, objects_at
+from acs_harness.formats.content import Content, Part, drop_if_redacted
+from acs_harness.formats.json_body import JsonObject, as_count, as_object, objects_at, remove
 from acs_harness.formats.model import NothingGenerated
+from acs_harness.formats.openai import sealed
 from acs_harness.formats.openai.base import (
     GeneratingRequest,
     JsonAnswer,
@@ -46,6 +49,7 @@ __all__ = [
 ]
 
 _REQUEST_MEMBERS = RESPONSES_SETTINGS | {"instructions", "tools", "prompt", "text"}
+_LEAST_OUTPUT_TOKENS = 16
 
 
 class ResponsesRequest(GeneratingRequest):
@@ -70,7 +74,10 @@ class ResponsesRequest(GeneratingRequest):
             elif role in ("system", "developer"):
                 instructions += item_parts(item, in_answer=False)
             else:
-                messages.append({"role": role, "parts": item_parts(item, in_answer=False)})
+                parts = item_parts(item, in_answer=False)
+                if kind_of(item) == "reasoning":
+                    drop_if_redacted(parts, partial(sealed.drop_item, body[self.items_member], item))
+                messages.append({"role": role, "parts": parts})
         other_text = self._text_outside_the_input()
         return request_content(instructions, messages, tool_definitions(tools, other_text), other_text)
 
@@ -91,7 +98,25 @@ class ResponsesRequest(GeneratingRequest):
         return parts
 
     def set_max_tokens(self, limit: int) -> None:
+        if limit < _LEAST_OUTPUT_TOKENS and not self.translated:
+            raise CannotApply(f"the Responses API takes no output limit below {_LEAST_OUTPUT_TOKENS} tokens")
         self.body["max_output_tokens"] = min(as_count(self.body.get("max_output_tokens")) or limit, limit)
+
+    def takes_temperature(self, model: str | None) -> bool:
+        return known_models.takes_temperature(model, as_object(self.body.get("reasoning")).get("effort"))
+
+    def suit_model(self, name: str) -> None:
+        if known_models.lacks_reasoning(name):
+            remove(self.body, "reasoning")
+            remove(as_object(self.body.get("text")), "verbosity")
+            sealed.drop_all_items(self._items())
+            if isinstance(wanted := self.body.get("include"), list):
+                self.body["include"] = [extra for extra in wanted if extra != "reasoning.encrypted_content"]
+        super().suit_model(name)
+
+    def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
+        sealed.drop_all_items(self._items())
+        return super().for_route(api_key)
 
     def check_movable(self) -> None:
         for key in ("previous_response_id", "conversation", "prompt"):
