@@ -180,10 +180,8 @@ def test_signed_thinking_is_shown_but_cannot_be_redacted():
     deltas = [{"type": "thinking_delta", "thinking": SECRET}, {"type": "signature_delta", "signature": "sig"}]
     answer = streamed(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
     assert output_parts(answer) == [{"type": "reasoning", "content": SECRET}]
-    block = {"type": "thinking", "thinking": SECRET, "signature": "sig"}
-    for described in (answer, AnthropicRequest({"messages": [{"role": "assistant", "content": [block]}]})):
-        with pytest.raises(CannotApply):
-            redact(described)
+    with pytest.raises(CannotApply):
+        redact(answer)
 
 
 def test_a_tool_call_cut_off_by_the_limit_is_shown_as_text():

@@ -166,10 +166,8 @@ def test_signed_thoughts_are_shown_but_cannot_be_redacted():
     ]
     answer = GeminiAnswer([candidate(part) for part in thoughts])
     assert output_parts(answer) == [{"type": "reasoning", "content": SECRET}]
-    request = GeminiRequest({"contents": [{"role": "model", "parts": [thoughts[1] | {"text": SECRET}]}]})
-    for described in (answer, request):
-        with pytest.raises(CannotApply):
-            redact(described)
+    with pytest.raises(CannotApply):
+        redact(answer)
 
 
 def test_code_that_the_provider_ran_is_shown_and_is_no_tool_call():

@@ -173,7 +173,7 @@ def test_encrypted_reasoning_refuses_a_redaction():
         "encrypted_content": "x",
     }
     for described in (
-        responses(input=[item]),
+        responses(input=[item, {"type": "web_search_call", "id": "ws_1"}]),
         ResponsesAnswer(response([item])),
         streamed(item_events(item))[0],
     ):
