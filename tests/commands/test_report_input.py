@@ -205,3 +205,17 @@ def test_the_docs_name_every_field_and_their_example_is_a_line(command, tmp_path
     audit = tmp_path / "example"
     audit.write_text(re.search(r"```json\n(.*?)```", text, re.S)[1].replace("\n", ""))
     assert as_json(command, audit)["total"]["rerouted"] == 1
+
+
+def test_it_lists_the_tools_that_each_agent_ran(command, tmp_path):
+    outcomes = [{}, {"decision": "ask"}, {}, {"decision": "deny", "blocked": True}, {"agent": "sales"}]
+    path = write(
+        tmp_path / "tools.jsonl", [verdict("toolCallRequest", tool="crm", **each) for each in outcomes]
+    )
+    assert json.loads(command("report", path, "--json")[1])["tools"] == [
+        {"agent": "helpdesk", "name": "crm", "ran": 2, "blocked": 1},
+        {"agent": "sales", "name": "crm", "ran": 1, "blocked": 0},
+    ]
+    assert ["helpdesk:", "crm", "2", "1"] in [
+        line.split() for line in command("report", path)[1].splitlines()
+    ]

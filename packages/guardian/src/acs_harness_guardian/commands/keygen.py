@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    rights = {name: value for name in ("agents", "tenants", "enforce", "admin") if (value := vars(args)[name])}
+    rights = {
+        name: value for name in ("agents", "tenants", "enforce", "admin") if (value := vars(args)[name])
+    }
     if rights and not args.keys:
         raise ConfigError("Rights are kept in a keys file. Name it with --keys.")
     if any("," in name for name in (args.agents or []) + (args.tenants or [])):

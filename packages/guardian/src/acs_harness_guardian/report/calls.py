@@ -61,7 +61,12 @@ def is_call_line(line: Line) -> bool:
     if line.method == methods.MODEL_CALL_RESULT or line.blocked:
         return True
     # With no id, the request could not be described. In watch mode it is then sent without its content.
-    return bool(line.request_id) and (line.watching or line.decision not in ("ask", "defer"))
+    return bool(line.request_id) and is_final(line)
+
+
+def is_final(line: Line) -> bool:
+    """False for a verdict that pauses its step, which is then sent again."""
+    return line.blocked or line.watching or line.decision not in ("ask", "defer")
 
 
 class Call:

@@ -26,12 +26,14 @@ from acs_harness_guardian.report.calls import (
     Finding,
     findings_of,
     is_call_line,
+    is_final,
 )
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 GROUPINGS = ("agent", "user", "destination", "model", "purpose")
 MAX_NAMES = 10_000
 OTHERS, UNKNOWN = "(others)", "(unknown)"
+RAN = "ran"
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -110,6 +112,8 @@ class Summary:
         # By failure class, and by event.
         self.failures = Tally(OTHERS)
         self.paths = Tally((OTHERS, OTHERS, OTHERS))
+        # By agent and tool: how many calls ran, and how many were blocked.
+        self.tools = Tally((OTHERS, OTHERS))
         # Runs and sessions whose model calls are in no line.
         self.unrecorded = 0
         self._prices = prices
@@ -125,6 +129,8 @@ class Summary:
             return
         findings = findings_of(line)
         self._count_rules(findings)
+        if line.method == methods.TOOL_CALL_REQUEST and line.tool and is_final(line):
+            self.tools.count((line.agent or UNKNOWN, line.tool), BLOCKED if line.blocked else RAN)
         if line.method not in methods.MODEL_HOOKS or line.event == OWN_REFUSAL:
             for effect in {effect for _, effect in findings}:
                 self.steps.count(line.method.rpartition("/")[2], effect)
@@ -163,6 +169,10 @@ class Summary:
             },
             "rules": effects(self.rules),
             "other_steps": effects(self.steps),
+            "tools": [
+                {"agent": agent, "name": tool, RAN: row[RAN], BLOCKED: row[BLOCKED]}
+                for (agent, tool), row in self.tools.ranked()
+            ],
             "failures": [{"name": name, "events": dict(row)} for name, row in self.failures.ranked()],
             "flows": [path._asdict() | {"calls": calls} for path, calls in self.flows().items()],
         }

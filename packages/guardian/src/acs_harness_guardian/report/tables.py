@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from acs_harness_guardian.display import counted, printable
-from acs_harness_guardian.report.calls import EFFECTS
-from acs_harness_guardian.report.summary import GROUPINGS, Summary, Tally, Totals
+from acs_harness_guardian.report.calls import BLOCKED, EFFECTS
+from acs_harness_guardian.report.summary import GROUPINGS, RAN, Summary, Tally, Totals
 
 _CALL_COLUMNS = ["Calls", "Hidden", "Blocked", "Would block", "Tokens in", "Tokens out", "Cost"]
 
@@ -42,6 +42,7 @@ def headline(summary: Summary) -> list[tuple[str, str]]:
 
 def tables(summary: Summary, top: int) -> list[Table]:
     found = [_by(summary, grouping, top) for grouping in GROUPINGS]
+    found.append(_tools(summary, top))
     found += [_effects("Rule", summary.rules, top), _effects("Other step", summary.steps, top)]
     failures = [
         [printable(name), *_counts(row.total(), row["fail_open_bypass"] + row["unguarded_session_bypass"])]
@@ -91,13 +92,21 @@ def _by(summary: Summary, grouping: str, top: int) -> Table:
     return Table([grouping.capitalize(), *_CALL_COLUMNS], rows)
 
 
+def _tools(summary: Summary, top: int) -> Table:
+    ranked = [(f"{agent}: {tool}", row) for (agent, tool), row in summary.tools.ranked()]
+    return _tallied("Agent: tool", ranked, (RAN, BLOCKED), top)
+
+
 def _effects(title: str, tally: Tally[str], top: int) -> Table:
-    ranked = tally.ranked()
+    return _tallied(title, tally.ranked(), EFFECTS, top)
+
+
+def _tallied(title: str, ranked: list[tuple[str, Counter[str]]], columns: tuple[str, ...], top: int) -> Table:
     if len(ranked) > top + 1:
         rest = sum((row for _, row in ranked[top:]), Counter[str]())
         ranked[top:] = [(f"({len(ranked) - top:,} more)", rest)]
-    rows = [[printable(name), *_counts(*(row[effect] for effect in EFFECTS))] for name, row in ranked]
-    return Table([title, *(effect.replace("_", " ").capitalize() for effect in EFFECTS)], rows)
+    rows = [[printable(name), *_counts(*(row[column] for column in columns))] for name, row in ranked]
+    return Table([title, *(column.replace("_", " ").capitalize() for column in columns)], rows)
 
 
 def _counts(*numbers: int) -> list[str]:
