@@ -17,7 +17,7 @@ from acs_harness.protocol.envelope import new_id
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import read_server_hello
 from acs_harness.protocol.modifications import read_modifications
-from acs_harness.protocol.pointer import format_pointer, parse_pointer, replaced
+from acs_harness.protocol.pointer import format_pointer, parse_pointer, replaced_all
 from acs_harness.protocol.projection import to_json
 from acs_harness.protocol.replies import parse_reply, result_of
 from acs_harness.protocol.signing import Signer, derive_key
@@ -167,7 +167,7 @@ def test_pointers_round_trip(path):
 @pytest.mark.parametrize("pointer", ["", "a", "/a/01", "/a/-", "/a/-1", "/a/2", "/b", "/a/0/x", "/a/~2"])
 def test_a_pointer_that_does_not_resolve_cannot_be_applied(pointer):
     with pytest.raises(CannotApply):
-        replaced({"a": ["x", "y"]}, parse_pointer(pointer), "z")
+        replaced_all({"a": ["x", "y"]}, [(parse_pointer(pointer), "z")])
 
 
 @pytest.mark.parametrize(

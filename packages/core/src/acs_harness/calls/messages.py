@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from acs_harness.errors import CannotApply, Denied
-from acs_harness.formats.content import Content, Editable, Media, Part, item_of, plain, redact_tree
+from acs_harness.formats.content import (
+    Content,
+    Editable,
+    Media,
+    Part,
+    item_of,
+    plain,
+    redact_all,
+    redact_tree,
+)
 from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.modifications import Modifications
@@ -63,8 +72,7 @@ def judge_message(run: Run, method: str, parts: list[Part], frozen: str | None =
             raise CannotApply(frozen)
         if change.overrides:
             raise CannotApply("a message has no parameters to override")
-        for path, replacement in change.redactions:
-            redact_tree({"content": parts}, path, replacement)
+        redact_all({"content": parts}, change.redactions)
         if change.content is not None:
             if len(parts) != 1:
                 raise CannotApply("modified_content can replace only a message of one part")

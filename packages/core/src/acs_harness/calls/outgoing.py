@@ -191,10 +191,9 @@ class Outgoing:
 def redact_content(content: Content | None, redactions: list[Redaction]) -> None:
     if content is None:
         raise CannotApply("a redaction needs the content. Set send_content=True (ACS_HARNESS_SEND_CONTENT)")
-    for path, replacement in redactions:
-        if path[0] != "content":
-            raise CannotApply("a redaction of a model call must point into /content")
-        content.redact(path[1:], replacement)
+    if any(path[0] != "content" for path, _ in redactions):
+        raise CannotApply("a redaction of a model call must point into /content")
+    content.redact_all((path[1:], replacement) for path, replacement in redactions)
 
 
 def _model_override(overrides: Json) -> tuple[str | None, str | None]:

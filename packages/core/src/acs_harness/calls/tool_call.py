@@ -10,7 +10,7 @@ from typing import Any
 from acs_harness.calls.permits import Permit, obtain_permit
 from acs_harness.calls.tool_traces import remember_output
 from acs_harness.errors import CannotApply, Denied, is_timeout
-from acs_harness.formats.content import Editable, plain, redact_tree
+from acs_harness.formats.content import Editable, plain, redact_all
 from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import known
@@ -113,8 +113,7 @@ class ToolCall:
         def apply(change: Modifications) -> None:
             if change.content is not None:
                 raise CannotApply("modified_content has no meaning for a tool call")
-            for path, replacement in change.redactions:
-                redact_tree({"arguments": tree}, path, replacement)
+            redact_all({"arguments": tree}, change.redactions)
             self._arguments.update(change.overrides)
 
         step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
@@ -147,8 +146,7 @@ class ToolCall:
             nonlocal edited
             if change.overrides:
                 raise CannotApply("a tool's result has no parameters to override")
-            for path, replacement in change.redactions:
-                redact_tree({"outputs": tree}, path, replacement)
+            redact_all({"outputs": tree}, change.redactions)
             if change.content is not None:
                 outputs[:] = [change.content]
             edited = True

@@ -18,6 +18,7 @@ from acs_harness.formats.content import (
     tool_response_part,
 )
 from acs_harness.formats.copies import add_unless_shown, also_write, editables_at
+from acs_harness.formats.inline_files import file_part
 from acs_harness.formats.json_body import JsonObject, as_count, as_text, dump
 from acs_harness.formats.leftovers import Slot
 from acs_harness.formats.model import Usage
@@ -205,10 +206,12 @@ def _is_text(part: Any) -> bool:
     return type(part) is dict and part["type"] == "text"
 
 
-def media_at(container: Any, key: str | int, mime_type: str | None = None) -> Media:
+def media_at(
+    container: Any, key: str | int, mime_type: str | None = None, name: object = None
+) -> Media | Part:
     if not isinstance(container[key], (str, bytes)):
         raise Unreadable("a message has something else where its base64 media belongs")
-    return Media(container[key], mime_type)
+    return file_part(item_of(container, key), mime_type, name)
 
 
 def index_at(event: JsonObject, key: str) -> int:

@@ -9,14 +9,14 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import setitem
 from typing import Any
 
 from acs_harness.errors import CannotApply
-from acs_harness.protocol.pointer import child_key, replaced
+from acs_harness.protocol.pointer import child_key, replaced_all
 
 Part = dict[str, Any]
 
@@ -171,13 +171,29 @@ class Content:
         """Replace the value at `path`, which starts below the payload's `content`."""
         redact_tree(self.tree, path, replacement)
 
+    def redact_all(self, redactions: Iterable[tuple[Sequence[str], str]]) -> None:
+        redact_all(self.tree, redactions)
+
 
 def redact_tree(node: Any, path: Sequence[str], replacement: str) -> None:
+    redact_all(node, [(path, replacement)])
+
+
+def redact_all(tree: Any, redactions: Iterable[tuple[Sequence[str], str]]) -> None:
+    """Each `Editable` is written once, since a write may encode its whole value again."""
+    edits: dict[int, tuple[Editable, list[tuple[Sequence[str], str]]]] = {}
+    for path, replacement in redactions:
+        editable, rest = _editable_at(tree, path)
+        edits.setdefault(id(editable), (editable, []))[1].append((rest, replacement))
+    for editable, changes in edits.values():
+        new = replaced_all(editable.value, changes)
+        editable.write(new)
+        editable.value = new
+
+
+def _editable_at(node: Any, path: Sequence[str]) -> tuple[Editable, Sequence[str]]:
     for position, token in enumerate(path):
         node = node[child_key(node, token)]
         if isinstance(node, Editable):
-            new = replaced(node.value, path[position + 1 :], replacement)
-            node.write(new)
-            node.value = new
-            return
+            return node, path[position + 1 :]
     raise CannotApply("a redaction points at something that cannot be edited, such as signed reasoning")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from acs_harness.formats.content import Media, item_of, text_part
+from acs_harness.formats.content import Editable, Media, Part, item_of, text_part
+from acs_harness.formats.inline_files import file_part
+from acs_harness.text.files import data_url, is_text_type
 
 # At any depth these hold a tag, an id or an opaque token, which an edit could only break.
 TAGS = frozenset(
@@ -32,17 +34,19 @@ def text_slots(container: Any, known: Collection[str] = (), hidden: Collection[s
 
 def leftover_parts(container: Any, known: Collection[str] = ()) -> list[Any]:
     """One part for each of `text_slots`."""
-    return [
-        inline_media(owner[key]) or text_part(item_of(owner, key))
-        for owner, key in text_slots(container, known)
-    ]
+    return [string_part(item_of(owner, key)) for owner, key in text_slots(container, known)]
+
+
+def string_part(text: Editable) -> Media | Part:
+    """The part for a string that may be a `data:` URL."""
+    return inline_media(text.value) or (file_part(text) if data_url(text.value) else text_part(text))
 
 
 def inline_media(url: str) -> Media | None:
-    """What a base64 `data:` URL holds. None for any other string, such as prose that starts like one."""
+    """The media in a base64 `data:` URL. None for a text file, and for prose that starts like such a URL."""
     if not url.startswith("data:"):
         return None
     header, marker, data = url.partition(";base64,")
-    if not marker or len(header) > 200 or " " in url:
+    if not marker or len(header) > 200 or " " in url or is_text_type(header[5:]):
         return None
     return Media(data, header[5:].partition(";")[0] or None)

@@ -32,11 +32,19 @@ def child_key(container: Any, token: str) -> Any:
     raise CannotApply(_UNRESOLVED)
 
 
-def replaced(document: Any, path: Sequence[str], replacement: Any) -> Any:
-    """A copy of `document` with one value replaced. What lies off the path is shared."""
-    if not path:
-        return replacement
-    key = child_key(document, path[0])
-    copy = document.copy()
-    copy[key] = replaced(document[key], path[1:], replacement)
-    return copy
+def replaced_all(document: Any, changes: Iterable[tuple[Sequence[str], Any]]) -> Any:
+    """A copy of `document` with the value at each path replaced. What lies off the paths is shared."""
+    root = [document]
+    # By id. The copies are kept, so that no id is used again.
+    copies: dict[int, Any] = {}
+    for path, replacement in changes:
+        container, key = root, 0
+        for token in path:
+            child = container[key]
+            next_key = child_key(child, token)
+            if id(child) not in copies:
+                child = container[key] = child.copy()
+                copies[id(child)] = child
+            container, key = child, next_key
+        container[key] = replacement
+    return root[0]

@@ -11,6 +11,7 @@ _TEXT_TYPE = re.compile(
     r"(?:json|jsonl|ndjson|xml|yaml|toml|csv|sql|markdown|javascript|typescript|python|python-code|sh)\s*(?:;|$)",
     re.IGNORECASE,
 )
+_TEXT_ENDINGS = frozenset({"txt", "md", "csv", "tsv", "json", "jsonl", "html", "xml", "yaml", "yml", "log"})
 _DATA_URL = re.compile(r"data:([^\s,]{0,200});base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]+={0,2}\s*")
 _DATA = "[A-Za-z0-9+/_-]"
@@ -18,13 +19,18 @@ _DATA = "[A-Za-z0-9+/_-]"
 _MAGIC = "iVBORw0KGg|/9j/|R0lGOD|UklGR|JVBERi0|SUQz[AB]|T2dnUw|ZkxhQ|GkXfo|AAAA[A-Za-z]GZ0eX"
 # Media in the middle of a text. The pattern means the same to RE2 and to `re`.
 MEDIA_PATTERN = (
-    rf"data:(?:(?:image|audio|video|font)/[a-z0-9.+-]+|application/pdf)(?:;[a-z]+=[a-z0-9.-]+)*;base64,{_DATA}+"
-    rf"|(?:{_MAGIC}){_DATA}{{56,}}"
+    r"(?:data:(?:(?:image|audio|video|font)/[a-z0-9.+-]+|application/pdf)(?:;[a-z]+=[a-z0-9.-]+)*;base64,"
+    rf"|{_MAGIC}){_DATA}{{56,}}"
 )
 
 
 def is_text_type(mime_type: object) -> bool:
     return isinstance(mime_type, str) and bool(_TEXT_TYPE.match(mime_type))
+
+
+def is_text_name(file_name: object) -> bool:
+    """By its ending, which is all that some APIs give."""
+    return isinstance(file_name, str) and file_name.rpartition(".")[2].lower() in _TEXT_ENDINGS
 
 
 def is_base64(text: str) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from acs_harness.formats import blocks
-from acs_harness.formats.content import Part, hosted, item_of, text_part, tool_call_part
+from acs_harness.formats.content import Part, hosted, item_of, tool_call_part
 from acs_harness.formats.json_body import JsonObject, as_text, objects_at
-from acs_harness.formats.leftovers import inline_media
+from acs_harness.formats.leftovers import inline_media, string_part
 
 # At any depth these hold a tag, an id or an opaque token.
 _NOT_TEXT = frozenset(
@@ -76,7 +76,7 @@ def other_text(node: Any, *known: str) -> list[Any]:
         if not value or key in known or (isinstance(value, str) and key in _NOT_TEXT):
             continue
         if isinstance(value, str):
-            parts.append(inline_media(value) or text_part(item_of(node, key)))
+            parts.append(string_part(item_of(node, key)))
         elif key == "input":
             parts += blocks.all_text(node, key)
         elif key == "source" and isinstance(value, dict):

@@ -82,7 +82,8 @@ def _media_parts(block: JsonObject, modality: str) -> list[Any]:
     if source.get("bytes"):
         # A document's format, such as `docx`, is no media subtype.
         subtype = as_text(media.get("format")) if modality != "document" else None
-        parts.append(blocks.media_at(source, "bytes", f"{modality}/{subtype}" if subtype else None))
+        mime_type = f"{modality}/{subtype}" if subtype else None
+        parts.append(blocks.media_at(source, "bytes", mime_type, name=media.get("format")))
     if location := object_at(source, "s3Location"):
         parts.append(blocks.uri_part(location, "uri", modality))
     parts += leftover_parts(source, ("bytes", "s3Location"))

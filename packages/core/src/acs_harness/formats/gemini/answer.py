@@ -9,9 +9,11 @@ from typing import Any
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.content import Content, Editable, item_of, reasoning_part, text_part, tool_call_part
+from acs_harness.formats.copies import add_unless_shown
 from acs_harness.formats.gemini.billing import content_billing
 from acs_harness.formats.gemini.parts import is_signed, other_parts
 from acs_harness.formats.gemini.proto import field, key_of, message, number, repeated, spellings
+from acs_harness.formats.gemini.suggestions import suggestions_in
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text
 from acs_harness.formats.leftovers import Slot, text_slots
 from acs_harness.formats.model import Usage
@@ -34,7 +36,7 @@ _CHUNK_MEMBERS = spellings(
 _CANDIDATE_MEMBERS = spellings(
     "content finishReason safetyRatings logprobsResult groundingMetadata continuationToken index"
 )
-# Supports quote the answer, so they go with an edit of it. The entry point is Google's own HTML.
+# Supports quote the answer, so they go with an edit of it. The entry point is HTML, which is read apart.
 _GROUNDING_MEMBERS = spellings("groundingSupports searchEntryPoint googleMapsWidgetContextToken")
 _PATH_STEP = re.compile(r"""\.([^.\[]+)|\[([0-9]{1,6})\]|\['([^']*)'\]|\["([^"]*)"\]""")
 
@@ -134,10 +136,28 @@ def _candidate_parts(pieces: list[JsonObject]) -> list[Any]:
                 runs = {}
             parts += others
         extras += text_slots(message(piece, "content"), ("parts",))
-        extras += text_slots(message(piece, "groundingMetadata"), _GROUNDING_MEMBERS)
         extras += text_slots(piece, _CANDIDATE_MEMBERS)
-    described = [_described(part, pieces) for part in parts]
-    return blocks.with_other_text([part for part in described if part is not None], extras)
+    described = [shown for part in parts if (shown := _described(part, pieces)) is not None]
+    add_unless_shown(described, _grounding_texts(pieces))
+    return blocks.with_other_text(described, extras)
+
+
+def _grounding_texts(pieces: list[JsonObject]) -> list[Editable]:
+    groundings = [grounding for piece in pieces if (grounding := message(piece, "groundingMetadata"))]
+
+    def remove_suggestions() -> None:
+        for grounding in groundings:
+            grounding.pop(key_of(grounding, "searchEntryPoint"), None)
+
+    texts = []
+    for grounding in groundings:
+        queries = grounding.get(key_of(grounding, "webSearchQueries"))
+        for container, key in text_slots(grounding, _GROUNDING_MEMBERS):
+            text = item_of(container, key)
+            texts.append(blocks.followed_by(text, remove_suggestions) if container is queries else text)
+        html = field(message(grounding, "searchEntryPoint"), "renderedContent")
+        texts += suggestions_in(html, remove_suggestions)
+    return texts
 
 
 class _Run(list[JsonObject]):

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from acs_harness.formats import blocks
-from acs_harness.formats.content import hosted, reasoning_part, tool_call_part
+from acs_harness.formats.content import hosted, item_of, reasoning_part, text_part, tool_call_part
+from acs_harness.formats.gemini.suggestions import suggestions_in
 from acs_harness.formats.json_body import (
     JsonObject,
     as_object,
     as_text,
     objects_at,
 )
-from acs_harness.formats.leftovers import leftover_parts
+from acs_harness.formats.leftovers import leftover_parts, string_part, text_slots
 
 SETTINGS = frozenset(
     {"model", "agent", "agent_config", "input", "input_mode", "system_instruction", "tools", "labels"}
@@ -69,10 +71,17 @@ def item_parts(item: JsonObject) -> list[Any]:
         return [marker, *hosted(leftover_parts(item, ("name", "server_name")))]
     if kind.endswith("_result"):
         marker = blocks.server_response_part(as_text(item.get("call_id")), kind)
-        return [marker, *hosted(leftover_parts(item, ("name", "server_name")))]
+        slots = text_slots(item, ("name", "server_name"))
+        return [marker, *hosted([part for owner, key in slots for part in _result_parts(owner, key)])]
     if kind in ROLES or "role" in item:
         return parts_at(item, "content") + leftover_parts(item, ("content",))
     return leftover_parts(item)
+
+
+def _result_parts(owner: Any, key: Any) -> list[Any]:
+    if key in ("search_suggestions", "rendered_content"):
+        return list(map(text_part, suggestions_in(owner[key], partial(owner.__setitem__, key, ""))))
+    return [string_part(item_of(owner, key))]
 
 
 def _as_reasoning(part: Any, *, signed: bool) -> Any:

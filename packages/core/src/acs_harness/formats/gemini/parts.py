@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from acs_harness.errors import Unreadable
 from acs_harness.formats import blocks
 from acs_harness.formats.content import (
     Editable,
-    Media,
     Part,
     hosted,
     item_of,
@@ -16,6 +16,7 @@ from acs_harness.formats.content import (
     tool_response_part,
 )
 from acs_harness.formats.gemini.proto import field, key_of, message, repeated, spellings
+from acs_harness.formats.inline_files import file_part
 from acs_harness.formats.json_body import JsonObject, as_text
 from acs_harness.formats.leftovers import leftover_parts
 
@@ -66,7 +67,10 @@ def other_parts(part: JsonObject) -> list[Any]:
         data = blob.get("data") or b""
         if not isinstance(data, (str, bytes)):
             raise Unreadable("`inlineData` does not hold base64")
-        parts += Media(data, as_text(field(blob, "mimeType"))), *leftover_parts(blob, _MEDIA_MEMBERS)
+        inline = file_part(
+            Editable(data, partial(blob.__setitem__, "data")), as_text(field(blob, "mimeType"))
+        )
+        parts += inline, *leftover_parts(blob, _MEDIA_MEMBERS)
     if file := message(part, "fileData"):
         modality = blocks.modality_of(as_text(field(file, "mimeType")))
         uri = blocks.uri_part(file, key_of(file, "fileUri"), modality)
@@ -119,9 +123,9 @@ def _schema(container: Any, key: str | int) -> Any:
     if isinstance(node, list):
         return [_schema(node, position) for position in range(len(node))]
     if not isinstance(node, str):
-        return node
+        return item_of(container, key)
     if key == "type" and node.isupper():
         return Editable(node.lower(), item_of(container, key).write)
     if key in _SCHEMA_COUNTS and node.isdecimal() and len(node) < 16:
-        return int(node)
+        return Editable(int(node), item_of(container, key).write)
     return item_of(container, key)

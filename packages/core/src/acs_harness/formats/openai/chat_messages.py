@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from acs_harness.formats.content import (
     Content,
+    Editable,
     Part,
     item_of,
     reasoning_part,
@@ -73,6 +75,11 @@ def message_parts(message: JsonObject) -> list[Any]:
         parts.append(_tool_call(None, function, unknown))
     add_unless_shown(parts, editables_at(unknown))
     return parts
+
+
+def author_of(message: JsonObject) -> Editable:
+    """A message's `name`. OpenAI refuses one with spaces or angle brackets, as a replacement may have."""
+    return Editable(message["name"], lambda new: message.update(name=re.sub(r"[^\w.@-]", "_", new) or "_"))
 
 
 def _tool_call(call_id: str | None, details: JsonObject, unknown: list[Slot]) -> Part:

@@ -19,8 +19,10 @@ from acs_harness.formats.content import (
     text_part,
 )
 from acs_harness.formats.copies import add_unless_shown, after_any_edit, editables_at
+from acs_harness.formats.inline_files import file_part
 from acs_harness.formats.json_body import JsonObject, as_object, as_text, dump, objects_at, parse
-from acs_harness.formats.leftovers import inline_media, leftover_parts, text_slots
+from acs_harness.formats.leftovers import inline_media, leftover_parts, string_part, text_slots
+from acs_harness.text.files import data_url
 
 # Credentials for hosted tools and data sources travel in the body, and must not reach the Guardian.
 CREDENTIALS = frozenset({"authorization", "authentication", "headers", "api_key", "domain_secrets"})
@@ -113,6 +115,8 @@ def _media_parts(part: JsonObject, kind: str) -> list[Any]:
             shown.add(key)
             if key == "file_id":
                 parts.append({"type": "file", "modality": modality, "file_id": source})
+            elif data_url(source) or (key == "file_data" and not _URL.match(source)):
+                parts.append(file_part(item_of(holder, key), name=holder.get("filename")))
             elif media := inline_media(source):
                 parts.append(media)
             elif key.endswith("url") or _URL.match(source):
@@ -241,7 +245,7 @@ def setting_parts(owner: JsonObject, known: Collection[str]) -> list[Any]:
     texts = editables_at(slots)
     for text, (container, key) in zip(texts, slots, strict=True):
         text.in_schema = (id(container), key) not in prose
-    return [inline_media(text.value) or text_part(text) for text in texts]
+    return [string_part(text) for text in texts]
 
 
 def check_no_stored_files(node: Any) -> None:
