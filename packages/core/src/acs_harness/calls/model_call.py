@@ -10,7 +10,9 @@ from acs_harness.calls.messages import judge_message, response_parts, text_of
 from acs_harness.calls.outgoing import Outgoing
 from acs_harness.calls.permits import Permit, give_back, obtain_permit
 from acs_harness.calls.retries import RetryCheck
+from acs_harness.calls.stream_plan import StreamPlan
 from acs_harness.errors import Denied, is_timeout
+from acs_harness.filtering.stream_filter import Rewriters
 from acs_harness.formats.content import Content
 from acs_harness.formats.model import GENERATIVE_OPERATIONS, ModelAnswer, ModelRequest
 from acs_harness.judging.step import Facts, Step
@@ -65,9 +67,18 @@ class ModelCall:
         # One for each Guard that has allowed the request.
         self._permits: list[Permit] = []
         self._result_sent = False
-        # Whether a streamed answer must be read to its end and judged before any of it is passed on.
-        self.holds = False
         self._restorer: Restorer | None = None
+        self._stream_plan = StreamPlan()
+
+    @property
+    def holds(self) -> bool:
+        """After `begin`: a streamed answer must be judged whole before any of it is passed on."""
+        return self._stream_plan.holds or self.restorer is not None
+
+    @property
+    def rewriters(self) -> Rewriters:
+        """After `begin`: what the text of a stream that is not held must pass through. False if nothing."""
+        return Rewriters((), self._stream_plan.of_result, self._stream_plan.of_response)
 
     @property
     def edited(self) -> bool:
@@ -106,7 +117,6 @@ class ModelCall:
             raise
         self._retries.allowed()
         self._restorer = restorer_for(self._turns)
-        self.holds = self.holds or self.restorer is not None
 
     def go_live(self) -> None:
         """The caller now reads the stream. If the Run breaks off first, the call is failed as abandoned."""
@@ -184,10 +194,12 @@ class ModelCall:
         if self._gate == "seam" and self._marks and step.request_id:
             self._marks[0].request_ids[turn] = step.request_id
         if turn.enforces:
-            streaming = turn.harness.settings.streaming
-            judged = turn.evaluates(methods.MODEL_CALL_RESULT) or turn.evaluates(methods.AGENT_RESPONSE)
-            waived = decision is not None and decision.policy_data.get("stream") == "live"
-            self.holds = self.holds or streaming == "hold" or (streaming == "auto" and judged and not waived)
+            hooks = [methods.MODEL_CALL_RESULT, *([methods.AGENT_RESPONSE] if self._may_respond else [])]
+            judged = [method for method in hooks if turn.evaluates(method)]
+            policy_data = decision.policy_data if decision else {}
+            held_by = self._stream_plan.add(turn.harness.settings.streaming, judged, policy_data)
+            if self._outgoing.request.stream:
+                step.facts["held_by"] = held_by
         return step
 
     def _request_step(self, turn: Turn) -> Flow[Step]:
@@ -227,7 +239,7 @@ class ModelCall:
 
     def _ask_final_response(self, incoming: Incoming) -> Flow[None]:
         run = self._run
-        if self._purpose != "main" or not run.responds:
+        if not self._may_respond:
             return
         content = incoming.readable_content()
         parts = response_parts(content, self._output_tools) if content else []
@@ -238,6 +250,11 @@ class ModelCall:
     @property
     def _output_tools(self) -> frozenset[str]:
         return self._marks[0].output_tools if self._marks else frozenset()
+
+    @property
+    def _may_respond(self) -> bool:
+        """The answer is the run's final response, unless it calls a tool."""
+        return self._purpose == "main" and self._run.responds
 
     @property
     def _superseded(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from acs_harness.emitter.channels import open_channel
 from acs_harness.emitter.sessions import Session, table_for
 from acs_harness.errors import Unreadable
-from acs_harness.protocol import failures, methods
+from acs_harness.protocol import failures, methods, stream_filter
 from acs_harness.protocol.canonical import NotCanonical
 from acs_harness.protocol.decisions import Decision, read_decision
 from acs_harness.protocol.envelope import Json, new_id, request_envelope
@@ -44,7 +44,8 @@ class Emitter:
         additions = {"content": self.sends_content, "routes": sorted(settings.routes), "mode": settings.mode}
         if settings.mode == "watch":
             additions["can_enforce"] = True
-        self.hello = client_hello(self.offered, self.channel.transport, {**additions, "mask": True})
+        additions |= {"mask": True, stream_filter.MEMBER: True}
+        self.hello = client_hello(self.offered, self.channel.transport, additions)
         self.sessions = table_for((self.channel.identity, repr(self.hello), settings.require))
 
     def shake_hands(self, session: Session, metadata: Json, tenant: str | None) -> Flow[Terms]:

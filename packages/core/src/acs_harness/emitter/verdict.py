@@ -53,6 +53,8 @@ class Verdict:
     sent: Mapping[str, Any] | None = None
     # What a modify changed: "server", "model", "max_tokens", "temperature", "content".
     changes: Sequence[str] = ()
+    # The rules for which a streamed answer was held.
+    held_by: Sequence[str] = ()
     answering_model: str | None = None
     usage: Mapping[str, int] | None = None
     # What else bears on the price, such as the service tier.

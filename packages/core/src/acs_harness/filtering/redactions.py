@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import re2
 
 from acs_harness.filtering.beginnings import beginnings_of
 from acs_harness.filtering.text_filter import Edit, Settled, may_be_a_document
+from acs_harness.protocol.stream_filter import Search
+from acs_harness.text.detectors import BUILT_IN, DETECTORS_VERSION
 from acs_harness.text.matchers import Matcher, Range
-from acs_harness.text.patterns import BadPattern, options
+from acs_harness.text.patterns import BadPattern, options, pattern_matcher
 from acs_harness.text.readings import LAYERS_OF_ESCAPES, Reading, folded, is_mark, unescaped
 from acs_harness.text.scanning import find_spans, outside_media, scanner_for
 from acs_harness.text.spans import Span, replace, resolve
@@ -26,25 +28,41 @@ _NO_CONTEXT = ("",) * _READINGS
 _MEMORY_FOR_BEGINNINGS = 64 << 20
 
 
+def redactions_for(searches: Iterable[Search], version: object) -> Redactions | None:
+    """None unless they find here just what they find in a Guardian with this version of the detectors."""
+    if version != DETECTORS_VERSION:
+        return None
+    try:
+        return redactions_of(tuple(map(_matcher_for, searches)))
+    except BadPattern:
+        return None
+
+
+def _matcher_for(search: Search) -> Matcher:
+    if "pattern" in search:
+        return pattern_matcher(search["pattern"], search["kind"], search["replacement"])
+    return BUILT_IN[search["kind"]]._replace(replacement=search["replacement"])
+
+
 @lru_cache(maxsize=32)
-def redactions_of(matchers: tuple[Matcher, ...]) -> Redactions:
-    """Raises `BadPattern` if the patterns are too large to follow a stream."""
-    return Redactions(matchers)
+def redactions_of(matchers: tuple[Matcher, ...]) -> Redactions | None:
+    """None if the patterns are too large to follow a stream."""
+    roomy = options()
+    roomy.max_mem = _MEMORY_FOR_BEGINNINGS
+    any_beginning = "|".join(map(beginnings_of, scanner_for(matchers).patterns))
+    try:
+        return Redactions(matchers, re2.compile(rf"(?:{any_beginning})\z", roomy))
+    except re2.error:
+        return None
 
 
 class Redactions:
     """The redactions of one hook. The context is the last character released, in each reading of the text."""
 
-    def __init__(self, matchers: tuple[Matcher, ...]) -> None:
+    def __init__(self, matchers: tuple[Matcher, ...], beginnings: re2._Regexp) -> None:
         self._matchers = matchers
         self._scanner = scanner_for(matchers)
-        roomy = options()
-        roomy.max_mem = _MEMORY_FOR_BEGINNINGS
-        any_beginning = "|".join(map(beginnings_of, self._scanner.patterns))
-        try:
-            self._beginnings = re2.compile(rf"(?:{any_beginning})\z", roomy)
-        except re2.error:
-            raise BadPattern("it is too large to follow a stream") from None
+        self._beginnings = beginnings
 
     def rewrite(self, text: str) -> str:
         return replace(text, find_spans(self._matchers, text))

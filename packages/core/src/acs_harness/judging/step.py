@@ -21,6 +21,7 @@ class Facts(TypedDict, total=False):
     asked: Mapping[str, Any]
     sent: Mapping[str, Any] | None
     changes: Sequence[str]
+    held_by: Sequence[str]
     answering_model: str | None
     usage: Mapping[str, int] | None
     billing: Mapping[str, Any] | None

@@ -8,7 +8,7 @@ from acs_harness.formats.codec import WireAnswer, WireRequest
 from acs_harness.protocol import methods
 from acs_harness.runtime.flow import Flow
 from acs_harness.wire.exchange import Body, Headers, Reply, Upstream, without
-from acs_harness.wire.live import LiveBody, WatchedBody
+from acs_harness.wire.live import FilteredBody, LiveBody, WatchedBody
 from acs_harness.wire.reading import Reading
 from acs_harness.wire.refusal import own_refusal
 from acs_harness.wire.relay import Relay
@@ -27,7 +27,11 @@ def judge_answer(
     reading = Reading(codec, upstream)
     if call.passive:
         return _reply(upstream, WatchedBody(call, upstream, reading))
-    if reading.is_stream and not call.holds:
+    if reading.has_events and call.rewriters and not call.holds:
+        return _reply(
+            upstream, FilteredBody(call, upstream, reading), without(upstream.headers, _OF_THE_OLD_BODY)
+        )
+    if reading.is_stream and not (call.holds or call.rewriters):
         differs = asked_usage or reading.decompresses
         headers = without(upstream.headers, _OF_THE_OLD_BODY) if differs else None
         return _reply(upstream, LiveBody(call, upstream, reading), headers)

@@ -9,6 +9,9 @@ from contextlib import suppress
 
 from acs_harness.calls.model_call import ModelCall
 from acs_harness.errors import Denied
+from acs_harness.filtering.stream_filter import StreamFilter
+from acs_harness.formats.codec import WireAnswer
+from acs_harness.formats.sse import Event
 from acs_harness.protocol import methods
 from acs_harness.runtime import forks
 from acs_harness.runtime.flow import Flow, in_thread, run_sync
@@ -81,7 +84,7 @@ class LiveBody(_OpenBody):
     """Text goes on as it comes. Tool calls and closing events wait for the verdict."""
 
     def _take(self, chunk: bytes) -> Flow[bytes]:
-        passing = self._reading.feed(chunk)
+        passing = self._passing(chunk)
         if self._reading.fault is not None and self._settle(Relay()):
             yield from self._judge(None, self._upstream)
         return passing
@@ -89,15 +92,21 @@ class LiveBody(_OpenBody):
     def _conclude(self, error: Exception | None) -> Flow[None]:
         yield from self._judge(error, None)
 
-    def _judge(self, error: Exception | None, unread: Upstream | None) -> Flow[None]:
+    def _passing(self, chunk: bytes) -> bytes:
+        return self._reading.feed(chunk)
+
+    def _judged_rest(self, error: Exception | None, unread: Upstream | None) -> Flow[bytes]:
         reading = self._reading
+        yield from self._call.finish(reading.answer(), error=error, frozen=_FROZEN)
+        # An unreadable answer gets here if the Guardian judges no answers. The rest then goes on unread,
+        # which it cannot once the caller has been told that it is not compressed.
+        if reading.fault is not None and unread is not None and reading.decompresses:
+            raise reading.fault
+        return reading.rest()
+
+    def _judge(self, error: Exception | None, unread: Upstream | None) -> Flow[None]:
         try:
-            yield from self._call.finish(reading.answer(), error=error, frozen=_FROZEN)
-            # An unreadable answer gets here if the Guardian judges no answers. The rest then goes on unread,
-            # which it cannot once the caller has been told that it is not compressed.
-            if reading.fault is not None and unread is not None and reading.decompresses:
-                raise reading.fault
-            self._rest = Relay([reading.rest()], unread, error)
+            self._rest = Relay([(yield from self._judged_rest(error, unread))], unread, error)
         except GeneratorExit:
             raise
         except BaseException as stop:
@@ -107,6 +116,41 @@ class LiveBody(_OpenBody):
                 raise
             refusal = stop if isinstance(stop, Denied) else own_refusal(methods.MODEL_CALL_RESULT, stop)
             self._rest = Relay(error=refusal)
+
+
+class FilteredBody(LiveBody):
+    """Text goes on as soon as it is final, with placeholders restored and redactions made."""
+
+    def __init__(self, call: ModelCall, upstream: Upstream, reading: Reading) -> None:
+        super().__init__(call, upstream, reading)
+        self._filter = StreamFilter(call.rewriters, _bytes_of)
+
+    def _passing(self, chunk: bytes) -> bytes:
+        self._reading.feed(chunk)
+        return self._reading.filtered(self._filter)
+
+    def _judged_rest(self, error: Exception | None, unread: Upstream | None) -> Flow[bytes]:
+        reading = self._reading
+        # Taking the answer reads a last event that the stream did not close.
+        reading.answer()
+        passing = reading.filtered(self._filter)
+        answer = reading.answer()
+        edited = yield from self._call.finish(answer, error=error)
+        try:
+            if reading.fault is not None:
+                raise reading.fault
+            if edited and isinstance(answer, WireAnswer):
+                # Some formats write their edits back to the events only when they are encoded.
+                answer.encode()
+            return passing + b"".join(self._filter.finish())
+        except Exception as problem:
+            refusal = own_refusal(methods.MODEL_CALL_RESULT, problem)
+            self._call.refuse(refusal, final=True)
+            raise refusal from None
+
+
+def _bytes_of(event: Event, changed: bool) -> bytes:
+    return event.encode() if changed else event.raw
 
 
 class WatchedBody(_OpenBody):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from acs_harness.calls.incoming import UnreadableAnswer
+from acs_harness.filtering.stream_filter import StreamFilter
 from acs_harness.formats.codec import StreamReader, WireRequest
 from acs_harness.formats.model import ModelAnswer
+from acs_harness.formats.sse import Event, EventReader
 from acs_harness.limits import MAX_ANSWER_BYTES
 from acs_harness.wire.compression import Decoder
 from acs_harness.wire.exchange import Upstream
@@ -31,6 +33,8 @@ class Reading:
         except Exception as error:
             self.fault = error
         self.is_stream = self._reader is not None
+        self.has_events = isinstance(self._reader, EventReader)
+        self._events_filtered = 0
         # Of the decompressed bytes.
         self.size = 0
 
@@ -55,6 +59,18 @@ class Reading:
         # The search steps over a usage chunk that the reader has dropped.
         del self.unpassed[: max(self.unpassed.find(passing), 0) + len(passing)]
         return passing
+
+    def filtered(self, through: StreamFilter[Event, bytes]) -> bytes:
+        """Put the events that have been read since the last call into the filter. Returns what it lets go."""
+        if self.fault is not None or not isinstance(self._reader, EventReader):
+            return b""
+        try:
+            events = self._reader.texts_from(self._events_filtered)
+            self._events_filtered += len(events)
+            return b"".join([raw for event, text in events for raw in through.add(event, text)])
+        except Exception as error:
+            self.fault, self._answer = error, None
+            return b""
 
     def answer(self) -> ModelAnswer:
         """What has come so far. Nothing may be fed after this."""
