@@ -12,6 +12,7 @@ from acs_harness.calls.permits import Permit, give_back, obtain_permit
 from acs_harness.calls.retries import RetryCheck
 from acs_harness.calls.stream_plan import StreamPlan
 from acs_harness.errors import Denied, is_timeout
+from acs_harness.filtering.restoring import Restoring
 from acs_harness.filtering.stream_filter import Rewriters
 from acs_harness.formats.content import Content
 from acs_harness.formats.model import GENERATIVE_OPERATIONS, ModelAnswer, ModelRequest
@@ -73,12 +74,13 @@ class ModelCall:
     @property
     def holds(self) -> bool:
         """After `begin`: a streamed answer must be judged whole before any of it is passed on."""
-        return self._stream_plan.holds or self.restorer is not None
+        return self._stream_plan.holds
 
     @property
     def rewriters(self) -> Rewriters:
         """After `begin`: what the text of a stream that is not held must pass through. False if nothing."""
-        return Rewriters((), self._stream_plan.of_result, self._stream_plan.of_response)
+        restore = [Restoring(self.restorer.restore)] if self.restorer else []
+        return Rewriters(restore, self._stream_plan.of_result, self._stream_plan.of_response)
 
     @property
     def edited(self) -> bool:
