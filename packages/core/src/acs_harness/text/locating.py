@@ -96,6 +96,9 @@ class _Locator:
                 inner = seen[token.text] = self.in_text(token.text, depth)
             else:
                 inner = known
+            if inner and token.keys and not token.is_key:
+                key = token.keys[-1].lower()
+                inner = [span for span in inner if span.depth or not key.endswith(span.matcher.not_under)]
             for matcher in self._keyed:
                 if token.text and not token.is_key and not matcher.keys.isdisjoint(token.keys):
                     inner = [*inner, Span(0, len(token.text), matcher)]

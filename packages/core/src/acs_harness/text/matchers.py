@@ -32,3 +32,5 @@ class Matcher(NamedTuple):
     replacement: str = DEFAULT_REPLACEMENT
     # Every string and number under one of these JSON keys is a match.
     keys: frozenset[str] = frozenset()
+    # A value whose JSON key ends in one of these is something else. They are in lower case.
+    not_under: tuple[str, ...] = ()

@@ -60,8 +60,7 @@ def pattern_matcher(pattern: str, kind: str = "pattern", replacement: str = DEFA
     return Matcher(kind, _candidates(pattern), replacement)
 
 
-def knows_only_ascii_words(pattern: str) -> bool:
-    """Whether the pattern needs its second candidate, and is too large to have one."""
+def is_too_large_to_widen(pattern: str) -> bool:
     return _needs_widening(pattern) and len(_candidates(pattern)) == 1
 
 

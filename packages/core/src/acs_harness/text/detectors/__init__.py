@@ -15,14 +15,14 @@ def replacement_for(kind: str) -> str:
 
 
 BUILT_IN = {
-    kind: Matcher(kind, candidates, replacement_for(kind))
-    for kind, candidates in {
-        "email": addresses.EMAIL,
-        "phone": phones.PHONE,
-        "card": accounts.CARD,
-        "iban": accounts.IBAN,
-        "us_ssn": accounts.US_SSN,
-        "ip": addresses.IP,
-        "secret": secrets.SECRET,
-    }.items()
+    matcher.kind: matcher._replace(replacement=replacement_for(matcher.kind))
+    for matcher in (
+        Matcher("email", addresses.EMAIL),
+        Matcher("phone", phones.PHONE),
+        Matcher("card", accounts.CARD),
+        Matcher("iban", accounts.IBAN),
+        Matcher("us_ssn", accounts.US_SSN),
+        Matcher("ip", addresses.IP, not_under=addresses.VERSION_WORDS),
+        Matcher("secret", secrets.SECRET),
+    )
 }

@@ -109,8 +109,9 @@ def _iban(text: str) -> Iterator[Range]:
 
 
 def _iban_pattern(length: int, countries: str) -> str:
-    either_case = "|".join(countries.split() + countries.lower().split())
-    return rf"(?:{either_case}) ?\d\d(?:[ -]?[0-9A-Za-z]){{{length - 4}}}"
+    codes = countries.replace(" ", "|")
+    # In lower case and before a space, a code is a word, as in "is 12".
+    return rf"(?:(?:{codes}) |(?i:{codes}))\d\d(?:[ -]?[0-9A-Za-z]){{{length - 4}}}"
 
 
 IBAN = (Candidate(rf"\b(?:{'|'.join(_iban_pattern(*each) for each in _IBAN_COUNTRIES.items())})\b", _iban),)

@@ -18,11 +18,15 @@ _FILE_ENDINGS = frozenset(
     {"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "mjs", "css", "json", "ts", "tsx"}
     | {"html", "txt", "pdf", "yaml", "yml", "tgz", "gz", "service", "socket", "timer", "shape"}
 )
+# `a@self.b` multiplies matrices, and `react@18.3.0-next.abc` is a package.
+_NOT_A_DOMAIN = re.compile(r"self\.|\d+\.\d+\.")
 
 
 def _email(text: str) -> Iterator[Range]:
-    local, _, domain = text.rpartition("@")
-    if local.startswith("://") or local == "git" or domain.rpartition(".")[2].lower() in _FILE_ENDINGS:
+    local, _, domain = text.rpartition("@" if "@" in text else "%40")
+    if local.startswith("://") or local == "git" or _NOT_A_DOMAIN.match(domain):
+        return
+    if domain.rpartition(".")[2].lower() in _FILE_ENDINGS:
         return
     before = _BEFORE_LOCAL_PART.match(local)
     start = before.end() if before else 0
@@ -35,16 +39,17 @@ def _email(text: str) -> Iterator[Range]:
 
 EMAIL = (
     Candidate(
-        rf"(?:://(?:[\w.%+-]*:[^\s/@]*)?|\\)?[{_LETTERS}0-9_.%+'-]+@(?:{_LABEL}\.)+"
+        rf"(?:://(?:[\w.%+-]*:[^\s/@?=,]*)?|\\)?[{_LETTERS}0-9_.%+'-]+(?:@|%40)(?:{_LABEL}\.)+"
         rf"(?:xn--[a-z0-9-]+|[{_LETTERS}]{{2,}})",
         _email,
     ),
 )
 
 _IPV4 = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d|[-+][A-Za-z])", re.ASCII)
+# Four numbers after one of these are a version, or a place in a document.
+VERSION_WORDS = ("version", "release", "build", "firmware", "section")
 _VERSION_LABEL = (
-    r"""(?i:version|ver\.?|release|build|section|firmware)["']?[:= ]{1,3}["']?"""
-    "|[=~<>]=|(?:Chrome|Edg|Safari|OPR)/"
+    rf"""(?i:{"|".join(VERSION_WORDS)}|\bver\.?)["']?[:= ]{{1,3}}["']?|\w[=~<>]=|(?:Chrome|Edg|OPR)/"""
 )
 _IS_VERSION = re.compile(_VERSION_LABEL)
 

@@ -24,6 +24,9 @@ _NORTH_AMERICAN = re.compile(
 )
 _DATE = re.compile(r"\d\d?([./-])\d\d?\1(?:19|20)?\d\d(?![\d.-])|(?:19|20)\d\d([./-])\d\d?\2\d\d?\b")
 _FRACTION = re.compile(r"\+?\d+\.\d+")
+_TIMESTAMP = re.compile(r"1[5-9]\d{8}(?:\d{3})?")
+# A fraction, a Social Security number, a ZIP+4 code, and a long number in groups of four.
+_OTHER_NUMBERS = re.compile(r"\d+\.\d+|\d{3}(\D)\d\d\1\d{4}|\d{5}-\d{4}|\d{4}(?:\D\d{4}){2,}(?:\D\d+)?")
 _GROUP_END = re.compile(r"\d(?= )")
 _FEWEST_DIGITS, _MOST_DIGITS = 7, 15
 # Room for the most digits, each with a separator.
@@ -93,13 +96,11 @@ def _national(text: str) -> Iterator[Range]:
     match = _NUMBER.search(text)
     if match is None or not match[0].lstrip("(").startswith("0") or _DATE.match(match[0]):
         return
+    if _OTHER_NUMBERS.fullmatch(match[1]):
+        return
     for written, end in _endings(text, match):
         digits = _digits(written)
-        if (
-            written.isdigit()
-            or _FRACTION.fullmatch(written)
-            or re.fullmatch(r"\d{3}(\D)\d\d\1\d{4}", written)
-        ):
+        if written.isdigit():
             continue
         if digits.startswith("00"):
             is_valid = _is_valid("+" + digits[2:], "US")
@@ -112,21 +113,27 @@ def _national(text: str) -> Iterator[Range]:
 
 def _labelled(text: str) -> Iterator[Range]:
     match = _NUMBER.search(text)
-    if match is None or _DATE.match(match[0]):
+    if match is None or _DATE.match(match[0]) or _TIMESTAMP.fullmatch(match[0]):
         return
-    for written, end in _endings(text[match.start() :], _NUMBER.match(text[match.start() :]) or match):
+    for written, end in _endings(text, match):
         if _FEWEST_DIGITS <= len(_digits(written)) <= _MOST_DIGITS:
-            yield match.start(), match.start() + end
+            yield match.start(), end
             return
 
 
-_NOUN = r"(?:\b|_|tele|cell|mobile|home|work|contact)phone|\b(?:tel|mobile|cell|fax|whatsapp|telefon|msisdn)"
+def _bare_north_american(text: str) -> Iterator[Range]:
+    digits = _digits(text)
+    if _is_valid(digits, "US"):
+        yield len(text) - len(digits), len(text)
+
+
+_NOUN = r"phone|\b(?:tel|mobile|cell|fax|whatsapp|telefon|msisdn)"
 _VERB = r"\b(?:call|text|ring|reach|contact) (?:me|us|him|her|them)(?: at| on)?|\bdial"
 _LABEL = rf"(?i:(?:{_NOUN})(?:[ _]?(?:number|no))?|{_VERB})"
 _END = _EXTENSION + JOINED_AFTER
 
 PHONE = (
-    Candidate(rf"\w?\+{_GROUPS}{_END}", _international),
+    Candidate(rf"\w?\+{_GROUPS}{_EXTENSION}\w?", _international),
     Candidate(
         rf"{JOINED_BEFORE}(?:\+?1[ .-]?)?"
         rf"(?:\(\d{{3}}\)[ -]?\d{{3}}[ .-]?|\d{{3}}[ .-]\d{{3}}[ .-])\d{{4}}{_END}",
@@ -137,4 +144,5 @@ PHONE = (
         _national,
     ),
     Candidate(rf"{_LABEL}{AFTER_LABEL}\n?\+?{_GROUPS}{_END}", _labelled, reads_keys=True),
+    Candidate(r"(?i)\b(?:call|my number is) 1?\d{10}\b", _bare_north_american),
 )

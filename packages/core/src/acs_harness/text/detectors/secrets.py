@@ -29,7 +29,7 @@ _TOKENS = {
     "Slack webhook": r"hooks\.slack\.com/(?:services|workflows|triggers)/[A-Za-z0-9/]{30,}",
     "Stripe": rf"[sr]k_(?:live|test|prod)_{_ALNUM}{{16,}}|whsec_[A-Za-z0-9+/]{{24,}}={{0,2}}",
 }
-_WORDS = re.compile(r"sk(?:-[A-Za-z][a-z]{0,15}|-\d{1,4}){3,}-*")
+_WORDS = re.compile(r"sk(?:[-_]+(?:[A-Za-z][a-z]{0,15}|\d{1,4})){3,}[-_]*")
 
 
 def _token(text: str) -> Iterator[Range]:
@@ -45,17 +45,22 @@ def _jwt(text: str) -> Iterator[Range]:
 
 # A password that is a variable, or has been starred out.
 _STAND_IN = re.compile(r"\$\{.*\}|\$[A-Z_]+|\{.*\}|<.*>|\[[A-Z_]+\]|%s|%\(\w+\)s|\*+")
+_PORT = re.compile(r"\d{1,5}(?:[?#].*=|,)")
 
 
 def _url_password(text: str) -> Iterator[Range]:
     start = text.index(":", 1) + 1
-    if not _STAND_IN.fullmatch(text[start:-1]):
+    if not _STAND_IN.fullmatch(text[start:-1]) and not _PORT.match(text, start):
         yield start, len(text) - 1
 
 
+# Words, as in a variable's name or "your-key-goes-here".
+_NAME = re.compile(r"[A-Za-z]{1,15}\d?(?:[-_/]+(?:[A-Za-z]{1,15}\d?|\d{1,4}))+")
+
+
 def _labelled_key(text: str) -> Iterator[Range]:
-    value = re.split(r"""["'*:=# \t]""", text.rstrip("="))[-1]
-    if len(value) >= 32 and not value.replace("_", "").replace("-", "").isalpha():
+    *label, value = re.split(r"""["'*:=# \t]""", text.rstrip("="))
+    if label and len(value) >= 32 and not _NAME.fullmatch(value):
         yield len(text.rstrip("=")) - len(value), len(text)
 
 
