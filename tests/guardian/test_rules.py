@@ -161,7 +161,7 @@ def test_a_watched_rule_reports_and_does_nothing(session_under):
     verdict = session.call()
     assert verdict["modifications"] == {"parameter_overrides": {"max_tokens": 5}}
     assert (verdict["reason_codes"], notice(verdict)) == (["cap"], None)
-    expected = {"deny": "deny", "move": "modify", "hide": "modify", "broken": "deny", "spend": "deny"}
+    expected = {"deny": "deny", "move": "modify", "hide": "modify", "broken": "unevaluated", "spend": "deny"}
     assert watched(verdict) == expected
 
 

@@ -133,7 +133,7 @@ def test_ping_needs_no_session_and_no_signature(client):
 
 
 def test_a_bug_is_no_error_that_a_harness_may_proceed_on(session, monkeypatch, caplog):
-    monkeypatch.setattr(hooks, "judge", lambda step: {}[step.payload["model"]["name"]])
+    monkeypatch.setattr(hooks, "judge", lambda plan: {}[plan.step.payload["model"]["name"]])
     error = session.call("private-name")
     assert error["code"] == -32602
     assert "KeyError" in caplog.text

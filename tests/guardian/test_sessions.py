@@ -42,7 +42,7 @@ def test_a_policy_that_needs_more_than_is_sent_names_the_setting(judge):
 
 def test_a_watched_rule_refuses_no_session(judge):
     verdict = Session(judge("- {id: r, redact: x, watch: true}")).start(content=False).call(content=None)
-    assert (verdict["decision"], watched(verdict)) == ("allow", {"r": "deny"})
+    assert (verdict["decision"], watched(verdict)) == ("allow", {"r": "unevaluated"})
 
 
 def test_shaking_hands_again_keeps_what_the_session_did(session_under):

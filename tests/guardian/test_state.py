@@ -19,6 +19,8 @@ import redis
 from acs_harness.errors import ConfigError
 from acs_harness_guardian import embedded
 from acs_harness_guardian.state import Kind, StoreError, memory, open_store
+from acs_harness_guardian.state.effects import Put
+from acs_harness_guardian.state.records import Address
 from tests.guardian.client import Session, over_http, overrides
 from tests.guardian.processes import RedisServer, wait_until
 
@@ -35,7 +37,7 @@ def store(kind, state_in):
 
 
 def read(store, key, kind=Kind.CALL):
-    return store.transact(lambda records: records.get(kind, key))
+    return store.read([Address(kind, key)]).get(Address(kind, key))
 
 
 def granted(sessions):
@@ -47,20 +49,8 @@ def granted(sessions):
 
 
 @stores
-def test_a_transaction_that_raises_writes_nothing(store):
-    def fail(records):
-        records.put(Kind.CALL, "a", {"n": 1}, 60)
-        assert records.get(Kind.CALL, "a") == {"n": 1}
-        raise KeyError
-
-    with pytest.raises(KeyError):
-        store.transact(fail)
-    assert read(store, "a") is None
-
-
-@stores
 def test_records_expire(store):
-    store.transact(lambda r: (r.put(Kind.CALL, "short", {}, 1), r.put(Kind.CALL, "long", {}, 600)))
+    store.commit([Put(Address(Kind.CALL, "short"), {}, 1), Put(Address(Kind.CALL, "long"), {}, 600)])
     wait_until(lambda: read(store, "short") is None)
     assert read(store, "long") == {}
 
@@ -216,7 +206,7 @@ def test_full_memory_is_an_error_and_never_forgets_a_budget(monkeypatch):
     store = memory.MemoryStore(10)
 
     def put(key, seconds=60):
-        store.transact(lambda records: records.put(Kind.BUDGET, key, {"of": key}, seconds))
+        store.commit([Put(Address(Kind.BUDGET, key), {"of": key}, seconds)])
 
     put("a", 3600)
     put("b")

@@ -180,13 +180,16 @@ def test_a_name_that_was_ended_starts_afresh(guard_for, chat, provider, inhouse)
     assert (len(inhouse.requests), len(provider.requests)) == (2, 1)
 
 
-def test_a_served_policy_that_needs_content_names_the_setting(server, chat, provider, cleanup):
-    guard = Guard(url=server.url, secret=SECRET, key_id=KEY_ID)
-    cleanup.callback(guard.close)
-    with pytest.raises(Denied) as caught, guard.scope():
+def test_a_text_rule_refuses_only_its_own_agent_and_names_the_setting(server, chat, provider, cleanup):
+    editor, other = (Guard(url=server.url, secret=SECRET, key_id=KEY_ID, agent_id=a) for a in ("edit", "b"))
+    cleanup.callback(editor.close), cleanup.callback(other.close)
+    with pytest.raises(Denied) as caught, editor.scope():
         chat()
     assert "send_content=True" in caught.value.reasoning
     assert not provider.requests
+    with other.scope():
+        chat()
+    assert len(provider.requests) == 1
 
 
 def test_a_background_call_is_charged_once_when_its_answer_is_fetched(guard_for, provider, sdk, chat):

@@ -23,6 +23,10 @@ class EmbeddedGuardian:
         self.needs_content = any(rule.needs_content for rule in policy.rules)
         self.blocking = self._store.durable
 
+    def may_wait(self, size: int, method: str) -> bool:
+        """Whether a request of this many bytes is to be kept off an event loop."""
+        return self._engine.may_wait(size, method)
+
     def handle(self, envelope: dict[str, Any]) -> dict[str, Any]:
         try:
             request = Request(envelope)

@@ -111,3 +111,21 @@ class Request:
         self.request_id = uuid(self.params, "request_id")
         self.session_id = uuid(self.metadata, "session_id")
         self.agent = required(self.metadata, "agent_id", str)
+
+    @property
+    def tenant(self) -> str:
+        return optional(self.params, "tenant_id", str)
+
+    @property
+    def user(self) -> str:
+        return optional(optional(self.metadata, "user_context", dict), "user_id", str)
+
+    @property
+    def marks(self) -> Json:
+        """What acs-harness adds to the metadata."""
+        return optional(self.metadata, "x_harness", dict)
+
+    @property
+    def extra(self) -> Json:
+        """What acs-harness adds to the payload."""
+        return optional(self.payload, "x_harness", dict)

@@ -22,6 +22,8 @@ def main(args: argparse.Namespace) -> int:
             print(*error.problems, sep="\n", file=sys.stderr)
             status = 1
         else:
+            for warning in policy.warnings:
+                print(warning)
             print(f"{file}: {_summary(policy)}", *(f"  {note}" for note in _notes(policy)), sep="\n")
     return status
 

@@ -1,57 +1,23 @@
-"""CEL conditions: the variables they may read, compiling them, and evaluating them safely."""
+"""CEL conditions: compiling them, and evaluating them safely, also when only some variables are known."""
 
 from __future__ import annotations
 
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
-from acs_harness.protocol import methods
 from acs_harness_guardian.conditions import guards
+from acs_harness_guardian.conditions.variables import CONTENT, SESSION_AND_CALLER, TEXT, VARIABLES
 from acs_harness_guardian.syntax.document import Mistake, suggest
 
 MAX_EXPRESSION_CHARS = 20_000
 
-_STRING, _INT = cel.Type.STRING, cel.Type.INT
-_STRINGS = cel.Type.List(_STRING)
-_OBJECT = cel.Type.Map(_STRING, cel.Type.DYN)
-_EVERYWHERE = methods.HOOK_SETS["all"]
-_TOOL_HOOKS = (methods.TOOL_CALL_REQUEST, methods.TOOL_CALL_RESULT)
-_RESULT = (methods.MODEL_CALL_RESULT,)
-
-# Each variable's type, and the hooks that have it.
-VARIABLES: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "agent": (_STRING, _EVERYWHERE),
-    "tenant": (_STRING, _EVERYWHERE),
-    "user.id": (_STRING, _EVERYWHERE),
-    "user.roles": (_STRINGS, _EVERYWHERE),
-    "context": (_OBJECT, _EVERYWHERE),
-    "session.tools": (_STRINGS, _EVERYWHERE),
-    "operation": (_STRING, methods.MODEL_HOOKS),
-    "purpose": (_STRING, methods.MODEL_HOOKS),
-    "model.name": (_STRING, methods.MODEL_HOOKS),
-    "model.provider": (_STRING, methods.MODEL_HOOKS),
-    "server.address": (_STRING, methods.MODEL_HOOKS),
-    "server.port": (_INT, methods.MODEL_HOOKS),
-    "estimated_input_tokens": (_INT, methods.MODEL_HOOKS),
-    "tool_text_in_instructions": (_STRINGS, methods.MODEL_HOOKS),
-    "usage.input_tokens": (_INT, _RESULT),
-    "usage.output_tokens": (_INT, _RESULT),
-    "answer.model": (_STRING, _RESULT),
-    "answer.other_model": (cel.Type.BOOL, _RESULT),
-    "tool.name": (_STRING, _TOOL_HOOKS),
-    "tool.args": (_OBJECT, _TOOL_HOOKS),
-    "text": (_STRING, methods.TEXT_HOOKS + methods.MODEL_HOOKS),
-}
-_SESSION_AND_CALLER = frozenset({"tenant", "user.id", "user.roles", "context", "session.tools"})
-# These can hold a prompt or a secret, so they are never kept.
-_CONTENT = frozenset({"text", "tool.args", "context"})
 _KEPT_OUTCOMES, _LONGEST_KEPT_VALUES = 256, 512
 _FUNCTIONS = ("size", "has", "contains", "startsWith", "endsWith", "matches", "exists", "all", "lowerAscii")
 
@@ -62,6 +28,10 @@ _UNDECLARED = re.compile(r"undeclared reference to '([^']*)'")
 
 class ConditionFailed(Exception):
     """The message never quotes traffic."""
+
+
+class NotGiven(ConditionFailed):
+    """A variable that the harness or a record leaves out. It fails only a condition that depends on it."""
 
 
 class Condition:
@@ -78,18 +48,55 @@ class Condition:
         if (guarded := guards.guarded(source)) != source:
             self._program = _compile(guarded)
         self.reads = _variables_in(self._program)
-        self.reads_session_or_caller = not _SESSION_AND_CALLER.isdisjoint(self.reads)
-        self._outcomes: dict[str, bool] | None = {} if _CONTENT.isdisjoint(self.reads) else None
+        self.reads_session_or_caller = not SESSION_AND_CALLER.isdisjoint(self.reads)
+        self._reads_text_and_more = len(self.reads) > 1 and not TEXT.isdisjoint(self.reads)
+        self._outcomes: dict[str, bool | None] = {}
 
     def holds(self, value_of: Callable[[str], Any]) -> bool:
+        """Raises `ConditionFailed`, unless the outcome is the same whatever a `NotGiven` variable holds."""
+        if self._reads_text_and_more and (outcome := self.outcome(value_of, unknown=TEXT)) is not None:
+            return outcome
+        data, missing = self._gather(value_of, ())
+        can_do_without = all(isinstance(failure, NotGiven) for failure in missing)
+        if can_do_without and (outcome := self._outcome_of(data)) is not None:
+            return outcome
+        if missing:
+            raise missing.pop(0)
+        return self._evaluate(data)
+
+    def outcome(self, value_of: Callable[[str], Any], unknown: Collection[str]) -> bool | None:
+        """True or False if that is the outcome whatever the unknown variables hold, and otherwise None.
+
+        CEL takes a variable that it is not given as an error, which `false &&` and `true ||` absorb.
+        """
+        return self._outcome_of(self._gather(value_of, unknown)[0])
+
+    def _gather(
+        self, value_of: Callable[[str], Any], unknown: Collection[str]
+    ) -> tuple[dict[str, Any], list[ConditionFailed]]:
+        """The values, and why any are missing."""
+        data, missing = {}, []
+        for name in self.reads:
+            if name not in unknown:
+                try:
+                    data[name] = value_of(name)
+                except ConditionFailed as failure:
+                    missing.append(failure.with_traceback(None))
+        return data, missing
+
+    def _outcome_of(self, data: dict[str, Any]) -> bool | None:
         """Most steps bring the same model, purpose or roles as the last, so the outcome is kept."""
-        data = {name: value_of(name) for name in self.reads}
-        if self._outcomes is None or len(key := repr(data)) > _LONGEST_KEPT_VALUES:
-            return self._evaluate(data)
-        if (outcome := self._outcomes.get(key)) is None:
-            if len(self._outcomes) >= _KEPT_OUTCOMES:
-                self._outcomes.clear()
-            outcome = self._outcomes[key] = self._evaluate(data)
+        key = repr(data) if CONTENT.isdisjoint(data) else ""
+        outcome = self._outcomes.get(key, ...)
+        if outcome is ...:
+            try:
+                outcome = self._evaluate(data)
+            except ConditionFailed:
+                outcome = None
+            if 0 < len(key) <= _LONGEST_KEPT_VALUES:
+                if len(self._outcomes) >= _KEPT_OUTCOMES:
+                    self._outcomes.clear()
+                self._outcomes[key] = outcome
         return outcome
 
     def _evaluate(self, data: dict[str, Any]) -> bool:
@@ -123,7 +130,7 @@ def for_cel(value: Any) -> Any:
 @cache
 def _environment() -> Any:
     return cel.NewEnv(
-        variables={name: kind for name, (kind, _) in VARIABLES.items()},
+        variables={name: variable.type for name, variable in VARIABLES.items()},
         extensions=[ext_strings.ExtStrings(), guards.extension()],
     )
 

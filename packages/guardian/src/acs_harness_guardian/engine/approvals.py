@@ -6,20 +6,22 @@ import hashlib
 
 from acs_harness.protocol.canonical import canonical_json
 from acs_harness_guardian import rpc
-from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.rules.ruling import ASK_SECONDS, Ruling
-from acs_harness_guardian.rules.step import Step
-from acs_harness_guardian.state.records import MINUTE, Kind
+from acs_harness_guardian.engine import addresses
+from acs_harness_guardian.engine.plan import Plan
+from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.rules.ruling import ASK_SECONDS
+from acs_harness_guardian.state.effects import Delete, Expect, Put
+from acs_harness_guardian.state.records import MINUTE
 
-_ANSWER = "x_acs_lab_ask_answer"
 
-
-def take_answer(step: Step, ruling: Ruling) -> None:
+def take_answer(plan: Plan) -> None:
     """Uses up the answer that the step carries. One for another step leaves the question open."""
-    answer: Json = step.member(_ANSWER)
-    if not answer:
+    step, ruling = plan.step, plan.ruling
+    if not (answer := step.member(addresses.ANSWER)):
         return
-    asked = step.records.take(Kind.ASK, _key(step, rpc.uuid(answer, "ask_request_id")))
+    address = addresses.question(step.request, rpc.uuid(answer, "ask_request_id"))
+    if asked := step.stored.get(address):
+        plan.always += [Expect(address, asked), Delete(address)]
     if answer.get("answer") != "approve":
         ruling.answer_asks("deny", "The approver said no.")
     elif asked and asked["step"] == _fingerprint(step) and set(asked["rules"]) >= set(ruling.asking_rules()):
@@ -29,17 +31,15 @@ def take_answer(step: Step, ruling: Ruling) -> None:
         ruling.answer_asks("allow", "The approver said yes.")
 
 
-def remember_question(step: Step, ruling: Ruling) -> None:
-    question = {"step": _fingerprint(step), "rules": ruling.asking_rules()}
-    step.records.put(Kind.ASK, _key(step, step.request.request_id), question, ASK_SECONDS + MINUTE)
+def remember_question(plan: Plan) -> None:
+    request = plan.step.request
+    question = {"step": _fingerprint(plan.step), "rules": plan.ruling.asking_rules()}
+    address = addresses.question(request, request.request_id)
+    plan.unless_over_budget.append(Put(address, question, ASK_SECONDS + MINUTE))
 
 
-def _key(step: Step, request_id: str) -> str:
-    return f"{step.request.session_id}:{request_id}"
-
-
-def _fingerprint(step: Step) -> str:
-    payload = {name: value for name, value in step.payload.items() if name != _ANSWER}
+def _fingerprint(step: ReceivedStep) -> str:
+    payload = {name: value for name, value in step.payload.items() if name != addresses.ANSWER}
     caller = [step.value_of(name) for name in ("agent", "tenant", "user.id", "user.roles", "context")]
     turn = step.request.metadata.get("turn_id")
     return hashlib.sha256(canonical_json([step.method, turn, caller, payload])).hexdigest()

@@ -1,38 +1,64 @@
-"""Answers one request in one transaction. The embedded Guardian and the server both run this."""
+"""Answers one request. The embedded Guardian and the server both run this.
+
+read     the session and what the step needs, in one round trip to the store (stored.py)
+detect   whatever is slow or waits, with no lock held (detection.py)
+decide   rules to a ruling, and the ruling to effects, with no I/O (decide.py, hooks.py)
+commit   the effects as one atomic act, in a second round trip (state/effects.py)
+"""
 
 from __future__ import annotations
 
 import logging
 import time
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
 from acs_harness_guardian.engine import chain, hooks, sessions
-from acs_harness_guardian.policy.model import CLOSING_METHODS, Policy
+from acs_harness_guardian.engine.detection import detect, may_be_slow
+from acs_harness_guardian.engine.plan import Plan
+from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.engine.stored import Stored
+from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.prices.pricing import load_bundled_prices
 from acs_harness_guardian.rpc import Json, Request, RpcError
-from acs_harness_guardian.rules.step import Step
-from acs_harness_guardian.state import Kind, Records, Store, StoreError
+from acs_harness_guardian.rules.hooks import CLOSING_METHODS
+from acs_harness_guardian.state import Kind, Store, StoreError
+from acs_harness_guardian.state.effects import Conflict, Put
+from acs_harness_guardian.state.records import Address
+from acs_harness_guardian.state.secrets import SharedSecret
 
 logger = logging.getLogger("acs_harness.guardian")
 
 _SECONDS_BETWEEN_STORE_WARNINGS = 10
+# A step starts over only if another took its call's record, its question or its session meanwhile.
+_ATTEMPTS = 5
+
+
+class Judgement(NamedTuple):
+    result: Json
+    # The step, its ruling and its effects. None for a ping or a handshake.
+    plan: Plan | None = None
 
 
 class Engine:
     def __init__(self, policy: Policy, store: Store) -> None:
         self.store = store
+        self._secret = SharedSecret(store, "rules")
+        self._chains = chain.Chains()
         self._warned_of_reset = False
         self._next_store_warning = 0.0
         self.use(policy)
 
     def use(self, policy: Policy) -> None:
-        budgets = {rule.id: rule.budget for rule in policy.rules if rule.budget}
-        if any(budget.unit == "usd" for budget in budgets.values()):
+        for warning in policy.warnings:
+            logger.warning("%s", warning)
+        if any(budget.unit == "usd" for _, budget in policy.budgets):
             load_bundled_prices()
-        periodic = [rule_id for rule_id, budget in budgets.items() if budget.every]
+        periodic = [rule.id for rule, budget in policy.budgets if budget.every]
         if periodic and not self.store.durable and not self._warned_of_reset:
             self._warned_of_reset = True
             logger.warning(
@@ -42,22 +68,42 @@ class Engine:
             )
         self.policy = policy
 
-    def answer(self, request: Request, request_hash: str | None = None) -> Json:
-        """With a `request_hash`, the request is checked for replay and joins its session's chain."""
+    def may_wait(self, size: int, method: str | None = None) -> bool:
+        """Whether a request of this many bytes is to be kept off an event loop."""
+        return self.store.durable or may_be_slow(self.policy, size, method)
+
+    def check_store(self) -> None:
+        """Raises `StoreError` unless the store can be written. SQLite skips a write that changes nothing."""
+        self.store.commit([Put(Address(Kind.SEEN, "ready"), {"at": time.time_ns()}, 1)])
+
+    def store_warnings(self) -> list[str]:
+        """A store that is down, or will not tell its settings, has none."""
+        with suppress(StoreError):
+            return self.store.warnings()
+        return []
+
+    def answer(self, request: Request, request_hash: str | None = None, *, key: str = "") -> Json:
         try:
-            result = self._result(request, request_hash)
+            result = self.judge(request, request_hash, key=key).result
         except RpcError as error:
             return rpc.error_reply({"id": request.id}, error)
         return {"jsonrpc": "2.0", "id": request.id, "result": result}
 
-    def _result(self, request: Request, request_hash: str | None) -> Json:
+    def judge(self, request: Request, request_hash: str | None = None, *, key: str = "") -> Judgement:
+        """With a `request_hash`, the request is checked for replay and joins its session's chain.
+
+        `key` is the id of the key that signed it. Raises `RpcError`.
+        """
         policy = self.policy
         if request.method == methods.PING:
-            return _pong(request)
+            return Judgement(_pong(request))
         if request.method != methods.HELLO and request.method not in policy.rules_at:
             raise RpcError(rpc.METHOD_NOT_FOUND, "This Guardian does not evaluate that method")
         try:
-            return self.store.transact(lambda records: _transaction(request, request_hash, policy, records))
+            for _ in range(_ATTEMPTS):
+                with suppress(Conflict):
+                    return self._attempt(request, request_hash, policy, key)
+            raise StoreError("other steps keep changing the records that this one needs")
         except StoreError as error:
             if time.monotonic() >= self._next_store_warning:
                 self._next_store_warning = time.monotonic() + _SECONDS_BETWEEN_STORE_WARNINGS
@@ -74,41 +120,48 @@ class Engine:
                 rpc.INVALID_PARAMS, f"The step cannot be judged ({type(error).__name__})"
             ) from None
 
+    def _attempt(self, request: Request, request_hash: str | None, policy: Policy, key: str) -> Judgement:
+        # Taken before the read, so that it has the head of any step that commits after it.
+        session_chain = self._chains.of(request.session_id) if request_hash else None
+        stored = Stored(self.store, request, policy, signed=bool(request_hash))
+        effects = chain.refuse_replay(request, stored) if request_hash else []
+        if request.method == methods.HELLO:
+            hello, opening = sessions.shake_hands(request, stored, policy, key)
+            self.store.commit(effects + opening)
+            if request.extra.get("diagnose"):
+                hello["x_harness"]["warnings"] = self.store_warnings()
+            return Judgement(hello)
+        plan = self._plan(request, stored, policy, key)
+        effects += plan.effects()
+        result = _final(request)
+        if session_chain and request_hash:
+            left, result["chain_hash"] = session_chain.commit(
+                self.store, request, request_hash, stored, effects
+            )
+        else:
+            left = self.store.commit(effects) if effects else []
+        return Judgement(result | plan.verdict(left), plan)
 
-def _transaction(request: Request, request_hash: str | None, policy: Policy, records: Records) -> Json:
-    if request_hash:
-        chain.refuse_replay(request, records)
-    if request.method == methods.HELLO:
-        return sessions.shake_hands(request, policy, records)
-    if not rpc.required(request.params, "acs_version", str).startswith("0.1."):
-        raise sessions.unsupported_version()
-    kind, seconds = Kind.SESSION, sessions.SESSION_SECONDS
-    session = records.get(kind, request.session_id)
-    if session is None:
-        kind, seconds = Kind.CLOSED, sessions.CLOSED_SECONDS
-        session = records.get(kind, request.session_id)
-    if session is None or (kind is Kind.SESSION and request.method not in session["methods"]):
-        raise RpcError(rpc.NOT_NEGOTIATED, "No handshake covers this step", method=request.method)
-    result = _final(request)
-    if request_hash:
-        session = chain.extend_chain(session, request, request_hash)
-        records.put(kind, request.session_id, session, seconds)
-        result["chain_hash"] = session["chain"][1]
-    step = Step(request, policy, records, session)
-    if kind is Kind.CLOSED:
-        return result | _refuse(step, "The session has ended.", sessions.SESSION_CLOSED)
-    # The policy may have been replaced since the handshake.
-    is_stale = session["policy"] != policy.digest and request.method not in CLOSING_METHODS
-    if is_stale and (reason := sessions.unmet_need(policy, session)):
-        return result | _refuse(step, reason, "session_refused")
-    return result | hooks.judge(step)
-
-
-def _refuse(step: Step, reason: str, code: str) -> Json:
-    if step.method == methods.MODEL_CALL_RESULT:
-        # The money is spent all the same.
-        hooks.close_call(step)
-    return {"decision": "deny", "reasoning": reason, "reason_codes": [code]}
+    def _plan(self, request: Request, stored: Stored, policy: Policy, key: str) -> Plan:
+        if not rpc.required(request.params, "acs_version", str).startswith("0.1."):
+            raise sessions.unsupported_version()
+        session = stored.session(request.session_id)
+        closed = stored.session(request.session_id, Kind.CLOSED) if session is None else None
+        if closed is None and (session is None or request.method not in session["methods"]):
+            raise RpcError(rpc.NOT_NEGOTIATED, "No handshake covers this step", method=request.method)
+        step = ReceivedStep(request, stored, session or closed or {}, policy.prices, key)
+        plan = Plan(policy, step)
+        if session is None or (
+            request.method == methods.TURN_START and sessions.successor_of(session, stored)
+        ):
+            hooks.refuse(plan, "The session has ended.", sessions.SESSION_CLOSED)
+        # The policy, or the caller's roles and context, may have changed since the handshake.
+        elif request.method not in CLOSING_METHODS and (reason := sessions.unmet_need(policy, step)):
+            hooks.refuse(plan, reason, "session_refused")
+        else:
+            detect(policy, step, self._secret)
+            hooks.judge(plan)
+        return plan
 
 
 def _final(request: Request) -> Json:

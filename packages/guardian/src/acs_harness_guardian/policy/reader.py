@@ -6,40 +6,27 @@ import hashlib
 import os
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
-import re2
 from yaml import MappingNode, Node, SequenceNode
 
 from acs_harness.protocol import methods
-from acs_harness_guardian.conditions.expressions import VARIABLES, Condition
-from acs_harness_guardian.policy.model import (
-    CLOSING_METHODS,
-    STEP_METHODS,
-    Budget,
-    Policy,
-    Redact,
-    Reroute,
-    Rule,
-    hook_name,
-)
-from acs_harness_guardian.prices.pricing import NANO, PriceList, Rates
+from acs_harness_guardian.conditions.expressions import Condition
+from acs_harness_guardian.conditions.variables import DESTINATION, VARIABLES
+from acs_harness_guardian.policy.model import Policy
+from acs_harness_guardian.prices.pricing import PriceList, Rates
+from acs_harness_guardian.rules.action import Action, Reading
+from acs_harness_guardian.rules.deny import DENY
+from acs_harness_guardian.rules.hooks import STEP_METHODS, hook_name
+from acs_harness_guardian.rules.notice import NOTICE
+from acs_harness_guardian.rules.registry import ACTIONS, make_rule
+from acs_harness_guardian.rules.reroute import REROUTE
+from acs_harness_guardian.rules.rule import Rule, Stage
 from acs_harness_guardian.syntax import document, values
 from acs_harness_guardian.syntax.document import Mistake, Mistakes, suggest
 from acs_harness_guardian.syntax.values import Fields, Reader
 
 _HOOKS = {hook_name(method): method for method in STEP_METHODS}
-_REQUEST = (methods.MODEL_CALL_REQUEST,)
-# The hooks at which each action can take effect.
-_ACTIONS = {
-    "deny": tuple(method for method in STEP_METHODS if method not in CLOSING_METHODS),
-    "ask": (methods.TOOL_CALL_REQUEST, methods.MODEL_CALL_REQUEST),
-    "reroute": _REQUEST,
-    "max_tokens": _REQUEST,
-    "temperature": _REQUEST,
-    "redact": methods.TEXT_HOOKS + methods.MODEL_HOOKS,
-    "budget": _REQUEST,
-    "notice": STEP_METHODS,
-}
 
 
 def load_policy(file: str | os.PathLike[str], *, routes: Collection[str] | None = None) -> Policy:
@@ -48,22 +35,24 @@ def load_policy(file: str | os.PathLike[str], *, routes: Collection[str] | None 
     mistakes = Mistakes(path)
     policy = None
     with mistakes.at(None):
-        policy = _PolicyReader(mistakes, routes).policy(path, document.decode(document.read_bytes(path)))
+        policy = _PolicyReader(Reading(mistakes, Mistakes(path), Mistakes(path), routes)).policy(
+            path, document.decode(document.read_bytes(path))
+        )
     mistakes.raise_any()
     assert policy is not None
     return policy
 
 
 class _PolicyReader:
-    def __init__(self, mistakes: Mistakes, routes: Collection[str] | None) -> None:
-        self._mistakes = mistakes
-        self._routes = routes
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._mistakes = reading.mistakes
         self._lines_of_ids: dict[str, int] = {}
 
     def policy(self, path: str, text: str) -> Policy:
         root = document.parse(text, self._mistakes)
         if not isinstance(root, MappingNode):
-            raise Mistake("The file is not a policy.", "Start it with `version: 1` and `rules:`.", 1)
+            raise Mistake("The file is not a policy.", "Start it with `version: 2` and `rules:`.", 1)
         readers: dict[str, Reader] = {
             "version": _version,
             "watch": values.flag,
@@ -71,58 +60,77 @@ class _PolicyReader:
             "rules": _rule_nodes,
         }
         top = Fields(root, "A policy", readers, self._mistakes)
-        for name, example in (("version", "version: 1"), ("rules", "rules: []")):
+        for name, example in (("version", "version: 2"), ("rules", "rules: []")):
             if top.lacks(name):
                 self._mistakes.add(root, Mistake(f"`{name}` is missing.", f"Add `{example}`."))
-        rules = []
+        reading = self._reading
+        reading.top.update(top.values)
+        rules: dict[Rule, Node] = {}
         for node in top.values.get("rules", ()):
             with self._mistakes.at(node):
-                rules.append(self._rule(node, watch_all=top.values.get("watch", False)))
+                rules[self._rule(node, watch_all=top.values.get("watch", False))] = node
+        version = top.values.get("version", 1)
+        if version == 1:
+            self._warn_of_passed_rules(rules)
+        (reading.warnings if version == 1 else reading.mistakes).take(reading.doubts)
         name = os.fsencode(os.path.basename(path)).decode(errors="replace")
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         prices = top.values.get("models") or PriceList()
-        return Policy(name, digest, rules, prices, version=top.values.get("version", 1))
+        return Policy(
+            name, digest, rules, prices, version=version, warnings=reading.warnings.lines("warning: ")
+        )
 
     def _rule(self, node: Node, watch_all: bool) -> Rule:
-        readers: dict[str, Reader] = {
-            "id": self._id,
-            "hook": self._hooks,
-            "when": _condition,
-            "deny": values.sentence,
-            "ask": values.sentence,
-            "reroute": self._reroute,
-            "max_tokens": partial(values.whole, least=1),
-            "temperature": lambda node, name: float(values.amount(node, name, most=2)),
-            "redact": self._redact,
-            "budget": self._budget,
-            "notice": values.sentence,
-            "watch": values.flag,
-        }
-        fields = Fields(node, "A rule", readers, self._mistakes)
+        readers: dict[str, Reader] = {"id": self._id, "hook": self._hooks, "when": _condition}
+        readers |= {key: partial(self._action, action) for key, action in ACTIONS.items()}
+        fields = Fields(node, "A rule", readers | {"watch": values.flag}, self._mistakes)
         if fields.lacks("id"):
             self._mistakes.add(node, Mistake("A rule has no `id`.", "Add one, such as `id: short-helpers`."))
-        if fields.lacks(*_ACTIONS):
-            self._mistakes.add(node, Mistake("A rule does nothing.", f"Add one of: {', '.join(_ACTIONS)}."))
-        if "deny" in fields.nodes:
-            for action in sorted(fields.nodes.keys() & _ACTIONS.keys() - {"deny", "notice"}):
-                mistake = Mistake(f"`{action}` has no effect beside `deny`.", "Give it a rule of its own.")
-                self._mistakes.add(fields.nodes[action], mistake)
-        settings = {"id": "", **fields.values, "watch": watch_all or fields.values.get("watch", False)}
-        hook_is_known = "hook" in fields.values or fields.lacks("hook")
-        rule = Rule(hooks=settings.pop("hook", _REQUEST), **settings)
-        if hook_is_known:
+        if fields.lacks(*ACTIONS):
+            self._mistakes.add(node, Mistake("A rule does nothing.", f"Add one of: {', '.join(ACTIONS)}."))
+        if DENY.key in fields.nodes:
+            for key in sorted(fields.nodes.keys() & ACTIONS.keys() - {DENY.key, NOTICE.key}):
+                mistake = Mistake(f"`{key}` has no effect beside `deny`.", "Give it a rule of its own.")
+                self._mistakes.add(fields.nodes[key], mistake)
+        read = fields.values
+        rule = make_rule(
+            read.get("id", ""),
+            read.get("hook", (methods.MODEL_CALL_REQUEST,)),
+            read.get("when"),
+            {key: read[key] for key in ACTIONS if key in read},
+            watch=watch_all or read.get("watch", False),
+        )
+        if "hook" in read or fields.lacks("hook"):
             self._check_hooks(rule, fields)
         return rule
 
+    def _action(self, action: Action[Any], node: Node, name: str) -> Any:
+        return action.read(node, self._reading)
+
     def _check_hooks(self, rule: Rule, fields: Fields) -> None:
-        uses = [(key, key, _ACTIONS[key]) for key in fields.nodes if key in _ACTIONS]
+        uses = [
+            (key, key, action.hooks_for(rule.actions[key]) if key in rule.actions else action.hooks)
+            for key, action in ACTIONS.items()
+            if key in fields.nodes
+        ]
         if rule.when:
-            uses += [("when", name, VARIABLES[name][1]) for name in rule.when.reads]
+            uses += [("when", name, VARIABLES[name].hooks) for name in rule.when.reads]
         for key, name, hooks in uses:
             if wrong := [hook_name(hook) for hook in rule.hooks if hook not in hooks]:
                 fix = f"Set `hook` to {' or '.join(map(hook_name, hooks))}."
                 mistake = Mistake(f"`{name}` is not available at {', '.join(wrong)}.", fix)
                 self._mistakes.add(fields.nodes[key], mistake)
+
+    def _warn_of_passed_rules(self, rules: dict[Rule, Node]) -> None:
+        """In version 1, a reroute can take a call to a place that another rule forbids."""
+        if not (moves := REROUTE.among(rules)):
+            return
+        for rule, node in rules.items():
+            on_requests = rule.stage is Stage.OTHERS and methods.MODEL_CALL_REQUEST in rule.hooks
+            if on_requests and any(map(rule.reads, DESTINATION)):
+                what = f"Rule `{rule.id}` sees a call as it was asked, not where `{moves[0][0].id}` sends it."
+                fix = "Write `version: 2`, in which it sees where the call will really go."
+                self._reading.warnings.add(node, Mistake(what, fix))
 
     def _id(self, node: Node, name: str) -> str:
         rule_id = values.text(node, name)
@@ -144,47 +152,6 @@ class _PolicyReader:
                     raise Mistake(f"There is no hook `{hook}`.", fix)
                 hooks.append(_HOOKS[hook])
         return tuple(dict.fromkeys(hooks))
-
-    def _reroute(self, node: Node, name: str) -> Reroute:
-        if not isinstance(node, MappingNode):
-            raise Mistake("`reroute` must be a mapping.", "Write `reroute: {route: NAME}`.")
-        fields = Fields(node, "`reroute`", {"route": self._route, "model": values.text}, self._mistakes)
-        if fields.lacks("route"):
-            raise Mistake("`reroute` has no `route`.", "Name one of the harness's `routes`.")
-        return Reroute(fields.values.get("route", ""), fields.values.get("model"))
-
-    def _route(self, node: Node, name: str) -> str:
-        route = values.text(node, name)
-        if self._routes is not None and route not in self._routes:
-            fix = suggest(route, self._routes, "Add it to the Guard's `routes` or to ACS_HARNESS_ROUTES.")
-            raise Mistake(f"`{route}` is not one of the configured routes.", fix)
-        return route
-
-    def _redact(self, node: Node, name: str) -> Redact:
-        settings = {"with": "[REDACTED]"}
-        if isinstance(node, MappingNode):
-            fields = Fields(node, "`redact`", {"pattern": _pattern, "with": values.any_text}, self._mistakes)
-            if fields.lacks("pattern"):
-                raise Mistake("`redact` has no `pattern`.", "Add an RE2 pattern in single quotes.")
-            settings |= fields.values
-            return Redact(settings.get("pattern"), settings["with"])
-        return Redact(_pattern(node, name), settings["with"])
-
-    def _budget(self, node: Node, name: str) -> Budget:
-        if not isinstance(node, MappingNode):
-            raise Mistake("`budget` must be a mapping.", "Write `budget: {usd: 5}` or `{tokens: 100000}`.")
-        readers: dict[str, Reader] = {
-            "usd": lambda node, name: int(values.amount(node, name) * NANO),
-            "tokens": values.whole,
-            "per": values.one_of(("session", "user", "tenant", "agent")),
-            "every": values.one_of(("hour", "day", "month")),
-        }
-        fields = Fields(node, "`budget`", readers, self._mistakes)
-        if fields.lacks("usd", "tokens") or fields.nodes.keys() >= {"usd", "tokens"}:
-            raise Mistake("`budget` takes either `usd` or `tokens`.", "Give one, and use two rules for both.")
-        unit = "usd" if "usd" in fields.nodes else "tokens"
-        read = fields.values
-        return Budget(unit, read.get(unit, 0), read.get("per", "session"), read.get("every"))
 
     def _models(self, node: Node, name: str) -> PriceList:
         if values.is_null(node):
@@ -230,23 +197,3 @@ def _rule_nodes(node: Node, name: str) -> list[Node]:
 def _condition(node: Node, name: str) -> Condition | None:
     # What is left of an unquoted `!x` would only repeat the mistake about the tag.
     return None if node.tag.startswith("!") else Condition(values.text(node, name))
-
-
-def _pattern(node: Node, name: str) -> object:
-    source = values.any_text(node, name)
-    if getattr(node, "style", None) in ("|", ">"):
-        # The line end that closes a YAML block would have to be in the text as well.
-        source = source.rstrip("\n")
-    if not source:
-        raise Mistake(f"`{name}` is empty.", "Give it an RE2 pattern.")
-    if "\b" in source:
-        raise Mistake("In double quotes, YAML reads \\b as a backspace.", "Put the pattern in single quotes.")
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    try:
-        return re2.compile(source.encode(), options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace")
-        fix = "Use RE2 syntax, which has no look-around and no back-references."
-        raise Mistake(f"The pattern is not valid: {reason}.", fix) from None

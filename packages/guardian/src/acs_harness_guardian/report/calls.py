@@ -9,8 +9,8 @@ from typing import Any
 
 from acs_harness.protocol import methods
 from acs_harness_guardian.logs.lines import Destination, Line
-from acs_harness_guardian.policy.model import CLOSING_METHODS
 from acs_harness_guardian.prices.bill import Bill
+from acs_harness_guardian.rules.hooks import CLOSING_METHODS
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
 
 BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"

@@ -1,151 +1,189 @@
-"""Reserves a call's cost against budgets, and settles it when the result comes.
+"""`budget` limits dollars, tokens or calls.
 
-Amounts are whole tokens or billionths of a dollar, so that no rounding builds up. All of it runs inside the
-step's transaction, which is what makes checking and reserving one atomic act.
+The rule only says what the call asks of each account. The store takes it if it fits, and `conclude` then
+words the outcome. Amounts are whole tokens, calls or billionths of a dollar, so that no rounding builds up.
 """
 
 from __future__ import annotations
 
-import hashlib
 import math
-import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 
-import orjson
+from yaml import MappingNode, Node
 
-from acs_harness_guardian import rpc
-from acs_harness_guardian.engine.sessions import SESSION_SECONDS
-from acs_harness_guardian.policy.model import Budget, Rule
-from acs_harness_guardian.prices.pricing import NANO, USAGE_FIELDS, Rates
-from acs_harness_guardian.rpc import Json
-from acs_harness_guardian.rules.evaluation import lower
-from acs_harness_guardian.rules.operations import NO_OUTPUT
+from acs_harness.protocol import methods
+from acs_harness_guardian.conditions.expressions import ConditionFailed
+from acs_harness_guardian.prices.pricing import NANO
+from acs_harness_guardian.rules.action import Action, Reading, Settings
+from acs_harness_guardian.rules.operations import FREE_OPERATIONS, NO_OUTPUT
+from acs_harness_guardian.rules.rule import Rule
 from acs_harness_guardian.rules.ruling import Ruling
-from acs_harness_guardian.rules.step import Step
-from acs_harness_guardian.state.records import DAY, HOUR, Kind, Record, Records
+from acs_harness_guardian.rules.step import DETACHED, Step
+from acs_harness_guardian.state.effects import LARGEST_AMOUNT, Claim
+from acs_harness_guardian.state.records import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SESSION_SECONDS,
+    Address,
+    Hold,
+    Kind,
+    digest_key,
+)
+from acs_harness_guardian.syntax import values
+from acs_harness_guardian.syntax.document import Mistake
+from acs_harness_guardian.syntax.values import Fields, Reader
 
 USUAL_OUTPUT_TOKENS = 4096
+_UNITS = ("usd", "tokens", "calls")
 # How long an account is kept after its last use.
-_LIFE = {"hour": DAY, "day": 2 * DAY, "month": 33 * DAY, None: 400 * DAY}
-_LARGEST_AMOUNT = 2**62
+_LIFE = {"minute": HOUR, "hour": DAY, "day": 2 * DAY, "week": 8 * DAY, "month": 33 * DAY, None: 400 * DAY}
+_LENGTH = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+# 5 January 1970 was a Monday.
+_FIRST_MONDAY = 4 * DAY
 
 
-@dataclass(slots=True)
-class _Claim:
-    rule: Rule
-    budget: Budget
-    # None for a budget in tokens.
-    rates: Rates | None
-    # Where the account lies, which is all that settling needs to know.
-    hold: Record
-    left: int
+@dataclass(frozen=True, slots=True)
+class Budget:
+    unit: str
+    limit: int
+    per: str
+    every: str | None
 
 
-class Reservation:
-    """`call` describes the call as it will really be made, and `max_tokens` is its output limit, if any."""
+class _Budget(Action[Budget]):
+    key = "budget"
+    hooks = (methods.MODEL_CALL_REQUEST, methods.TOOL_CALL_REQUEST)
 
-    def __init__(self, step: Step, ruling: Ruling, rules: list[Rule], call: Record, max_tokens: int | None):
-        self._step = step
-        self._ruling = ruling
-        self._call = call
-        self._input: int = call["estimated_input_tokens"]
-        self._output = 0 if call["operation"] in NO_OUTPUT else max_tokens or USUAL_OUTPUT_TOKENS
-        self._claims = [claim for rule in rules if rule.budget and (claim := self._claim(rule, rule.budget))]
-        allowed = [self._judge(claim) for claim in self._claims]
-        if not step.harness_watches:
-            self._output = min(allowed, default=self._output)
+    def read(self, node: Node, reading: Reading) -> Budget:
+        if not isinstance(node, MappingNode):
+            fix = "Write `budget: {usd: 5}`, `{tokens: 100000}` or `{calls: 25}`."
+            raise Mistake("`budget` must be a mapping.", fix)
+        readers: dict[str, Reader] = {
+            "usd": lambda node, name: int(values.amount(node, name) * NANO),
+            "tokens": values.whole,
+            "calls": values.whole,
+            "per": values.one_of(("session", "turn", "user", "tenant", "agent")),
+            "every": values.one_of([every for every in _LIFE if every]),
+        }
+        fields = Fields(node, "`budget`", readers, reading.mistakes)
+        units = [unit for unit in _UNITS if unit in fields.nodes]
+        if fields.lacks(*_UNITS) or len(units) > 1:
+            fix = "Give one, and use a rule for each."
+            raise Mistake("`budget` takes either `usd`, `tokens` or `calls`.", fix)
+        unit, read = units[0] if units else "calls", fields.values
+        return Budget(unit, read.get(unit, 0), read.get("per", "session"), read.get("every"))
 
-    def commit(self) -> Record:
-        """Takes the amounts from their accounts. Returns what the call's record needs to settle them."""
-        usage = {"input_tokens": self._input, "output_tokens": self._output}
-        holds = [claim.hold | {"amount": _amount(claim.rates, usage)} for claim in self._claims]
-        for hold in holds:
-            _charge(self._step.records, hold, hold["amount"], create=True)
-        return {"holds": holds, "output_limit": self._output}
+    def hooks_for(self, setting: Budget) -> tuple[str, ...]:
+        return self.hooks if setting.unit == "calls" else (methods.MODEL_CALL_REQUEST,)
 
-    def _claim(self, rule: Rule, budget: Budget) -> _Claim | None:
-        rates = None
-        if budget.unit == "usd":
-            model = self._call["model.name"]
-            rates = self._step.policy.prices.rates(model, self._call["model.provider"], self._input)
-            if rates is None:
-                self._ruling.add(rule, "deny", _unpriced(rule, model), notify=False)
-                return None
-        hold = _account(self._step, rule, budget)
-        period, spent = _balance(self._step.records, hold)
-        # Another server's clock may be in the next period already.
-        if period >= hold["period"]:
-            hold["period"] = period
-        else:
-            spent = 0
-        return _Claim(rule, budget, rates, hold, max(budget.limit - spent, 0))
+    def also_needs(self, hooks: Sequence[str]) -> Iterable[str]:
+        """A budget settles on the result."""
+        return [methods.MODEL_CALL_RESULT] if methods.MODEL_CALL_REQUEST in hooks else []
 
-    def _judge(self, claim: _Claim) -> int:
-        """The output limit that this budget leaves the call."""
-
-        def fits(output: int) -> bool:
-            return _amount(claim.rates, {"input_tokens": self._input, "output_tokens": output}) <= claim.left
-
-        if fits(self._output):
-            return self._output
-        if not fits(min(self._output, 1)):
-            self._ruling.add(claim.rule, "deny", _exhausted(claim))
-            return self._output
-        low, high = 1, self._output
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if fits(middle) else (low, middle)
-        lower(self._ruling, claim.rule, "max_tokens", low)
-        return self._output if claim.rule.watch else low
+    def apply(self, holding: Settings[Budget], step: Step, ruling: Ruling) -> None:
+        if step.method == methods.MODEL_CALL_REQUEST:
+            operation = step.value_of("operation")
+            if operation in FREE_OPERATIONS or step.stored_answer:
+                return
+            if operation not in NO_OUTPUT:
+                capped = None if step.harness_watches else ruling.overrides.get("max_tokens")
+                ruling.output_limit = capped or step.max_tokens or USUAL_OUTPUT_TOKENS
+        for rule, budget in holding:
+            try:
+                if claim := _claim(rule, budget, step, ruling):
+                    ruling.claims.append((rule, claim))
+            except ConditionFailed as failure:
+                ruling.cannot_evaluate(rule, failure)
 
 
-def release(records: Records, call: Record) -> None:
-    for hold in call.get("holds", ()):
-        _charge(records, hold, -hold["amount"])
+BUDGET = _Budget()
 
 
-def settle(step: Step, call: Record) -> None:
-    """Replaces what was reserved with what was used. Without usage, the reservation stays spent."""
-    if not call.get("holds"):
-        return
-    reported = step.member("usage")
-    usage = {name: value for name in USAGE_FIELDS if (value := rpc.count(reported, name)) is not None}
-    failed = step.payload.get("exit_status") != "success"
-    if "input_tokens" not in usage and "output_tokens" not in usage:
-        if failed and _was_rejected(step.payload):
-            release(step.records, call)
-        return
-    usage = {"input_tokens": call["estimated_input_tokens"], "output_tokens": call["output_limit"]} | usage
-    if failed and set(rpc.strings(step.payload, "finish_reasons")) <= {"error"}:
-        # A stream that broke off has counted only its first tokens.
-        usage["output_tokens"] = max(usage["output_tokens"], call["output_limit"])
-    for hold in call["holds"]:
-        rates = _rates_of_answer(step, call, usage) if hold["unit"] == "usd" else None
-        if rates or hold["unit"] == "tokens":
-            _charge(step.records, hold, _amount(rates, usage) - hold["amount"])
+def conclude(ruling: Ruling, left: Sequence[int]) -> None:
+    """`left` is what each of the ruling's claims found in its account."""
+    for (rule, claim), amount in zip(ruling.claims, left, strict=True):
+        afforded = claim.affords(ruling.output_limit, amount)
+        if afforded is None:
+            ruling.add(rule, "deny", _exhausted(rule, rule.actions[BUDGET.key], amount))
+        elif afforded < ruling.output_limit:
+            ruling.lower(rule, "max_tokens", afforded)
 
 
-def _was_rejected(result: Json) -> bool:
-    """An error event in a stream can carry an HTTP status too, but by then the model has run."""
-    error_type = rpc.optional(result, "error_type", str)
-    is_status = len(error_type) == 3 and "300" <= error_type <= "599"
-    return error_type == "not_sent" or (is_status and not (result.get("model") or result.get("response_id")))
+def in_nanodollars(usd: Decimal) -> int:
+    return min(math.ceil(usd * NANO), LARGEST_AMOUNT)
 
 
-def _rates_of_answer(step: Step, call: Record, usage: Json) -> Rates | None:
-    prices, provider = step.policy.prices, call["model.provider"]
-    return (
-        prices.own_rates(call["model.name"])
-        or prices.rates(step.value_of("answer.model"), provider, usage["input_tokens"])
-        or prices.rates(call["model.name"], provider, usage["input_tokens"])
+def account_name(rule_id: str, budget: Budget) -> str:
+    return f"{rule_id}:{budget.unit}:{budget.every or 'ever'}"
+
+
+def account_address(rule_id: str, budget: Budget, owner: dict[str, str]) -> Address:
+    """For a budget per user, tenant or agent. `owner` is as `owner_of` gives it."""
+    return Address(Kind.BUDGET, digest_key(account_name(rule_id, budget), *owner.values()))
+
+
+def owner_of(per: str, *, agent: str = "", tenant: str = "", user: str = "") -> dict[str, str]:
+    if per == "user":
+        # Two tenants may each have an "alice". Calls with no user share one account.
+        return {"per": per, "tenant": tenant if user else "", "user": user}
+    return {"per": per, per: tenant if per == "tenant" else agent}
+
+
+def turn_address(family_id: str, turn_id: str) -> Address:
+    return Address(Kind.TURN, digest_key(family_id, turn_id))
+
+
+def period_start(every: str | None, now: float) -> int:
+    second = int(now)
+    if every == "month":
+        return int(datetime.fromtimestamp(second - second % DAY, UTC).replace(day=1).timestamp())
+    return second - (second - _FIRST_MONDAY) % _LENGTH[every] if every else 0
+
+
+def _claim(rule: Rule, budget: Budget, step: Step, ruling: Ruling) -> Claim | None:
+    if step.detached and budget.per != "agent":
+        raise ConditionFailed(DETACHED)
+    if budget.unit == "calls":
+        fixed, rate = 1, 0.0
+    elif budget.unit == "tokens":
+        fixed, rate = step.value_of("estimated_input_tokens"), 1.0
+    else:
+        tokens = step.value_of("estimated_input_tokens")
+        model, provider, server = ruling.sent_to(step)
+        rates = step.prices.rates(
+            model, provider, tokens, address=server[0] if server else "", tier=step.tier
+        )
+        if rates is None:
+            ruling.add(rule, "deny", _unpriced(rule, model), notify=False)
+            return None
+        fixed = in_nanodollars(rates.cost({"input_tokens": tokens}))
+        rate = float(rates.output * NANO / 10**6)
+    address, life, owner = _account(rule, budget, step)
+    hold = Hold(
+        kind=address.kind.value,
+        key=address.key,
+        life=life,
+        name=account_name(rule.id, budget),
+        unit=budget.unit,
+        period=period_start(budget.every, step.now),
+        amount=0,
     )
+    return Claim(hold, budget.limit, fixed, rate, not (rule.watch or step.harness_watches), owner)
 
 
-def _amount(rates: Rates | None, usage: Json) -> int:
-    if rates is None:
-        return int(usage["input_tokens"] + usage["output_tokens"])
-    return min(math.ceil(rates.cost(usage) * NANO), _LARGEST_AMOUNT)
+def _account(rule: Rule, budget: Budget, step: Step) -> tuple[Address, int, dict[str, str] | None]:
+    """Where it lies, how long it is kept, and whose it is."""
+    if budget.per == "session":
+        return Address(Kind.FAMILY, step.family_id), SESSION_SECONDS, None
+    if budget.per == "turn":
+        return turn_address(step.family_id, step.turn_id), DAY, None
+    agent, tenant, user = map(step.value_of, ("agent", "tenant", "user.id"))
+    owner = owner_of(budget.per, agent=agent, tenant=tenant, user=user)
+    return account_address(rule.id, budget, owner), _LIFE[budget.every], owner
 
 
 def _unpriced(rule: Rule, model: str) -> str:
@@ -160,54 +198,9 @@ def _unpriced(rule: Rule, model: str) -> str:
     )
 
 
-def _exhausted(claim: _Claim) -> str:
-    budget = claim.budget
-    left = f"${claim.left / NANO:,.4f}" if budget.unit == "usd" else f"{claim.left:,} tokens"
-    period = f" this {budget.every}" if budget.every else ""
-    return f"Budget `{claim.rule.id}` has {left} left for this {budget.per}{period}: too little for the call."
-
-
-def _account(step: Step, rule: Rule, budget: Budget) -> Record:
-    name = f"{rule.id}:{budget.unit}:{budget.every or 'ever'}"
-    if budget.per == "session":
-        kind, key, life = Kind.FAMILY, step.family.id, SESSION_SECONDS
-    else:
-        if budget.per == "user":
-            # Two tenants may each have an "alice". Calls with no user share one account.
-            user = step.value_of("user.id")
-            owner = [step.value_of("tenant") if user else "", user]
-        else:
-            owner = [step.value_of(budget.per)]
-        digest = hashlib.sha256(orjson.dumps([name, budget.per, *owner])).hexdigest()[:32]
-        kind, key, life = Kind.BUDGET, digest, _LIFE[budget.every]
-    period = _period_start(budget.every)
-    return {"kind": kind.value, "key": key, "life": life, "name": name, "unit": budget.unit, "period": period}
-
-
-def _period_start(every: str | None) -> int:
-    now = int(time.time())
-    if every == "month":
-        return int(datetime.fromtimestamp(now - now % DAY, UTC).replace(day=1).timestamp())
-    return now - now % (HOUR if every == "hour" else DAY) if every else 0
-
-
-def _balance(records: Records, hold: Record) -> tuple[int, int]:
-    """The account's period and what was spent in it. The period is -1 for an account that is not there."""
-    record = records.get(Kind(hold["kind"]), hold["key"]) or {}
-    period, spent = record.get("spent", {}).get(hold["name"], (-1, 0))
-    return period, spent
-
-
-def _charge(records: Records, hold: Record, amount: int, *, create: bool = False) -> None:
-    period, spent = _balance(records, hold)
-    if period != hold["period"]:
-        if not create:
-            # The call belongs to a period, or a session, that is over.
-            return
-        spent = 0
-    kind = Kind(hold["kind"])
-    record = records.get(kind, hold["key"]) or {}
-    balance = [hold["period"], min(max(spent + amount, 0), _LARGEST_AMOUNT)]
-    records.put(
-        kind, hold["key"], record | {"spent": record.get("spent", {}) | {hold["name"]: balance}}, hold["life"]
-    )
+def _exhausted(rule: Rule, budget: Budget, left: int) -> str:
+    whose = f"for this {budget.per}" + (f" this {budget.every}" if budget.every else "")
+    if budget.unit == "calls":
+        return f"Budget `{rule.id}` has no calls left {whose}: the limit is {budget.limit:,}."
+    amount = f"${left / NANO:,.4f}" if budget.unit == "usd" else f"{left:,} tokens"
+    return f"Budget `{rule.id}` has {amount} left {whose}: too little for the call."

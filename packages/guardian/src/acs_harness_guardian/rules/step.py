@@ -1,135 +1,91 @@
-"""One step, as rules see it. A variable is worked out when a rule first reads it."""
+"""One step, as rules see it: plain values, with no envelope and no store behind them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
 
-from acs_harness.protocol import methods
-from acs_harness_guardian import rpc
-from acs_harness_guardian.conditions.expressions import ConditionFailed, for_cel
-from acs_harness_guardian.engine.sessions import Family
-from acs_harness_guardian.policy.model import Policy
-from acs_harness_guardian.prices.model_names import same_model
-from acs_harness_guardian.rpc import Json, Request
-from acs_harness_guardian.state.records import Record, Records
-from acs_harness_guardian.text.passages import Passage, joined, passages, tool_arguments
+from acs_harness_guardian.conditions.expressions import NotGiven
+from acs_harness_guardian.prices.pricing import PriceList
+from acs_harness_guardian.text.passages import Holds, Passage, passage
 
-_REQUIRED_LISTS = {
-    methods.USER_MESSAGE: "content",
-    methods.AGENT_RESPONSE: "content",
-    methods.TOOL_CALL_RESULT: "outputs",
-}
+DETACHED = (
+    "it needs the session or the caller, and the call is detached from its run; "
+    "make the call inside the run, or in a guard.scope() of its own"
+)
+
+# An address and a port.
+Server = tuple[str, int]
 
 
+class Destination(NamedTuple):
+    model: str
+    provider: str
+    # None for a route whose harness has not said where it is.
+    server: Server | None
+
+    def variables(self) -> dict[str, Any]:
+        address, port = self.server or ("", 0)
+        server = {"server.address": address, "server.port": port} if self.server else {}
+        return {"model.name": self.model, "model.provider": self.provider, **server}
+
+
+@dataclass(repr=False, eq=False)
 class Step:
-    def __init__(self, request: Request, policy: Policy, records: Records, session: Record) -> None:
-        self.request = request
-        self.method = request.method
-        self.payload = request.payload
-        self.policy = policy
-        self.records = records
-        self.session = session
-        self._marks: Json = rpc.optional(request.metadata, "x_harness", dict)
-        self.extra: Json = rpc.optional(self.payload, "x_harness", dict)
-        self.detached = bool(self._marks.get("detached") or self.extra.get("detached"))
-        # The harness will go ahead with the step as it is, whatever the verdict.
-        self.harness_watches = self._marks.get("mode") == "watch"
-        # The facts of the model or tool call: from this payload, or kept from the request that it answers.
-        self.call: Record | None = None
-        self._values: dict[str, Any] = {}
-        self._passages: list[Passage] | None = None
-        self._family: Family | None = None
-        if self.method in _REQUIRED_LISTS:
-            rpc.required(self.payload, _REQUIRED_LISTS[self.method], list)
+    """`values` holds variables by name. A rule that needs one that is not there cannot be evaluated."""
 
-    @property
-    def family(self) -> Family:
-        self._family = self._family or Family(self.records, self.request.session_id)
-        return self._family
+    method: str
+    values: dict[str, Any]
+    prices: PriceList
+    _: KW_ONLY
+    # In seconds since 1970. It chooses a budget's period.
+    now: float = 0.0
+    # Whose `per: session` and `per: turn` budgets it draws on. A subagent's are its parent's.
+    family_id: str = ""
+    turn_id: str = ""
+    # The conversation's labels, and those that only watched rules have put on it.
+    labels: Sequence[str] = ()
+    watched_labels: Sequence[str] = ()
+    detached: bool = False
+    # The harness will go ahead with the step as it is, whatever the verdict.
+    harness_watches: bool = False
+    # The harness's routes. None where it does not say, and then any route is taken to be there.
+    routes: Mapping[str, Server | None] | None = None
+    # The key that is kept in the state, if a rule that may hold needs it.
+    secret: bytes = b""
+    # The rest describe a model request.
+    max_tokens: int | None = None
+    temperature: float | None = None
+    tier: Any = None
+    tools_in_history: Sequence[str] = ()
+    # It fetches an answer that an earlier call has paid for.
+    stored_answer: bool = False
+    _passages: list[Passage] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.labels = self.values.setdefault("session.labels", list(self.labels))
+
+    def value_of(self, variable: str) -> Any:
+        if variable not in self.values:
+            self.values[variable] = self._work_out(variable)
+        return self.values[variable]
 
     def passages(self) -> list[Passage]:
         if self._passages is None:
-            if self._lacks_content():
-                raise ConditionFailed(
-                    "the call's text was not sent, because send_content is off or its format is unknown"
-                )
-            self._passages = passages(self.method, self.payload)
+            self._passages = self._find_passages()
         return self._passages
 
-    def value_of(self, variable: str) -> Any:
-        if variable not in self._values:
-            source = _SOURCES.get(variable)
-            self._values[variable] = for_cel(source(self) if source else self._of_call(variable))
-        return self._values[variable]
+    def lacks_label(self, label: str, *, watched: bool) -> bool:
+        return label not in self.labels and not (watched and label in self.watched_labels)
 
-    def member(self, name: str) -> Json:
-        return rpc.optional(self.payload, name, dict)
+    def destination(self) -> Destination:
+        """Where the harness would send the call if no rule moved it."""
+        server = self.value_of("server.address"), self.value_of("server.port")
+        return Destination(self.value_of("model.name"), self.value_of("model.provider"), server)
 
-    def tool_name(self) -> str:
-        return rpc.required(self.member("tool"), "name", str)
+    def _work_out(self, variable: str) -> Any:
+        raise NotGiven(f"`{variable}` is not known")
 
-    def _lacks_content(self) -> bool:
-        if self.method not in methods.MODEL_HOOKS or self.payload.get("content") is not None:
-            return False
-        if self.method == methods.MODEL_CALL_REQUEST:
-            return True
-        # A failed call or a vector has no text, and a superseded call's was judged under its successor.
-        call = self.call or {}
-        has_text = call.get("operation") != "embeddings" and not call.get("superseded")
-        return has_text and self.payload.get("exit_status") == "success"
-
-    def _of_call(self, variable: str) -> Any:
-        if self.call is None or variable not in self.call:
-            raise ConditionFailed("the request that this result answers is not known")
-        return self.call[variable]
-
-    def _user(self) -> Json:
-        return rpc.optional(self.request.metadata, "user_context", dict)
-
-    def _other_model(self) -> bool:
-        resolve = self.policy.prices.resolve
-        answered = self.value_of("answer.model")
-        return bool(answered) and not same_model(resolve(self.value_of("model.name")), resolve(answered))
-
-    def _session_tools(self) -> list[str]:
-        in_history = (self.call or {}).get("tools_in_history", [])
-        return list(dict.fromkeys(self.family.tools() + in_history))
-
-    def _tool_arguments(self) -> Any:
-        is_request = self.method == methods.TOOL_CALL_REQUEST
-        return tool_arguments(self.payload) if is_request else self._of_call("tool.args")
-
-
-def describe_model_call(step: Step) -> Record:
-    """A modelCallRequest's facts, under the names of the variables."""
-    model, server = step.member("model"), step.member("server")
-    return {
-        "operation": rpc.optional(step.payload, "operation", str),
-        "purpose": rpc.optional(step.extra, "purpose", str),
-        "model.name": rpc.optional(model, "name", str),
-        "model.provider": rpc.optional(model, "provider", str),
-        "server.address": rpc.optional(server, "address", str),
-        "server.port": rpc.count(server, "port") or 0,
-        "estimated_input_tokens": rpc.count(step.payload, "estimated_input_tokens") or 0,
-        "tool_text_in_instructions": rpc.strings(step.extra, "tool_text_in_instructions"),
-        "tools_in_history": rpc.strings(step.extra, "tools_in_history"),
-        "stored_answer": rpc.optional(step.extra, "stored_answer", bool),
-    }
-
-
-_SOURCES: dict[str, Callable[[Step], Any]] = {
-    "agent": lambda step: step.request.agent,
-    "tenant": lambda step: rpc.optional(step.request.params, "tenant_id", str),
-    "user.id": lambda step: rpc.optional(step._user(), "user_id", str),
-    "user.roles": lambda step: rpc.strings(step._user(), "roles"),
-    "context": lambda step: rpc.optional(step._marks, "context", dict),
-    "session.tools": Step._session_tools,
-    "usage.input_tokens": lambda step: rpc.count(step.member("usage"), "input_tokens") or 0,
-    "usage.output_tokens": lambda step: rpc.count(step.member("usage"), "output_tokens") or 0,
-    "answer.model": lambda step: rpc.optional(step.member("model"), "name", str),
-    "answer.other_model": Step._other_model,
-    "tool.name": Step.tool_name,
-    "tool.args": Step._tool_arguments,
-    "text": lambda step: joined(step.passages()),
-}
+    def _find_passages(self) -> list[Passage]:
+        return [passage(("text",), self.value_of("text"), Holds.STRINGS)]

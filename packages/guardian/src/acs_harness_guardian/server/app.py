@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -23,6 +24,8 @@ from acs_harness_guardian.server.exchange import exchange, unsigned_error
 from acs_harness_guardian.server.reload import PolicyWatcher
 from acs_harness_guardian.state import STATE_VARIABLE, StoreError, open_store
 
+logger = logging.getLogger("acs_harness.guardian")
+
 POLICY_VARIABLE = "ACS_HARNESS_POLICY"
 SESSIONS_IN_MEMORY = 200_000
 # A smaller request takes less time than handing it to a thread would.
@@ -38,6 +41,8 @@ def create_app(policy_file: str, keyring: Keyring, state: str | None = None) -> 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         following = asyncio.create_task(watcher.follow())
+        for warning in await run_in_threadpool(engine.store_warnings):
+            logger.warning("%s", warning)
         try:
             yield
         finally:
@@ -50,7 +55,7 @@ def create_app(policy_file: str, keyring: Keyring, state: str | None = None) -> 
     def readyz(request: Request) -> JSONResponse:
         facts = {"policy": engine.policy.digest, "policy_file": "bad" if watcher.is_stale else "ok"}
         try:
-            engine.store.check()
+            engine.check_store()
         except StoreError as error:
             return JSONResponse({"status": "unavailable", "reason": str(error), **facts}, 503)
         return JSONResponse({"status": "ok", **facts})
@@ -81,7 +86,7 @@ class _Endpoint:
         if body is None:
             status, reply = 413, unsigned_error(None, _TOO_LARGE)
             headers.append((b"connection", b"close"))
-        elif self._engine.store.durable or len(body) > _INLINE_BYTES:
+        elif self._engine.may_wait(len(body)) or len(body) > _INLINE_BYTES:
             status, reply = await run_in_threadpool(exchange, body, self._keyring, self._engine)
         else:
             status, reply = exchange(body, self._keyring, self._engine)

@@ -35,7 +35,7 @@ def exchange(body: bytes, keyring: Keyring, engine: Engine) -> tuple[int, bytes]
         return 200, unsigned_error(envelope, error)
     try:
         _check_timestamp(request)
-        reply = engine.answer(request, request_hash)
+        reply = engine.answer(request, request_hash, key=request.params["signature"]["key_id"])
     except RpcError as error:
         reply = error_reply(envelope, error)
     return 200, signer.sign(reply, "result" if "result" in reply else "error")

@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Sequence
 
+from acs_harness_guardian.state.effects import Draft, Effect
 from acs_harness_guardian.state.forks import ForkSafe
-from acs_harness_guardian.state.records import Kind, Record, Records, StoreError, T
+from acs_harness_guardian.state.records import Address, Kind, Record, StoreError
+from acs_harness_guardian.state.store import Found, Link, read_with
 
 logger = logging.getLogger("acs_harness.guardian")
 
@@ -29,31 +31,38 @@ class MemoryStore(ForkSafe):
         self._next_sweep = 0.0
         self._warned = False
 
-    def transact(self, work: Callable[[Records], T]) -> T:
+    def read(self, addresses: Sequence[Address], links: Sequence[Link] = ()) -> Found:
         with self.lock:
-            records = Records(self._read)
-            outcome = work(records)
-            if records.writes:
-                self._commit(records)
-            return outcome
+            return read_with(self._read, addresses, links)
 
-    def check(self) -> None:
-        pass
+    def commit(self, effects: Sequence[Effect]) -> list[int]:
+        draft = Draft(self._read)
+        with self.lock:
+            draft.apply(effects)
+            self._write(draft)
+        return draft.left
+
+    def scan(self, kind: Kind) -> Found:
+        with self.lock:
+            return self.read([Address(kind, key) for key in self._tables[kind]])
+
+    def warnings(self) -> list[str]:
+        return []
 
     def close(self) -> None:
         pass
 
-    def _read(self, kind: Kind, key: str) -> Record | None:
-        entry = self._tables[kind].get(key)
+    def _read(self, address: Address) -> Record | None:
+        entry = self._tables[address.kind].get(address.key)
         return entry[1] if entry and entry[0] > time.time() else None
 
-    def _commit(self, records: Records) -> None:
+    def _write(self, draft: Draft) -> None:
         now = time.time()
-        for kind, key in records.writes:
+        for kind, key in draft.writes:
             table = self._tables[kind]
             if kind in NEVER_EVICTED and len(table) >= self._capacity[kind] and key not in table:
                 self._make_room(kind, now)
-        for (kind, key), (record, seconds) in records.writes.items():
+        for (kind, key), (record, seconds) in draft.writes.items():
             table = self._tables[kind]
             known = table.pop(key, None)
             if record is not None:
@@ -73,8 +82,9 @@ class MemoryStore(ForkSafe):
             if kind is Kind.FAMILY and not self._warned:
                 self._warned = True
                 logger.warning(
-                    "Over %d sessions are open, so the oldest lose their session.tools and per-session "
-                    "budgets. End sessions, or keep state in SQLite or Redis.",
+                    "Over %d sessions are open, so the oldest lose their per-session budgets, and only "
+                    "their harness still knows what they touched. "
+                    "End sessions, or keep state in SQLite or Redis.",
                     self._capacity[kind],
                 )
 

@@ -1,18 +1,18 @@
-"""What every store offers: expiring JSON records, changed together or not at all."""
+"""What a store holds: expiring JSON records, each of a kind. The shapes below are format 1 of the state."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import hashlib
 from enum import StrEnum
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import orjson
 
 FORMAT_VERSION = 1
 MINUTE, HOUR, DAY = 60, 3600, 86400
+SESSION_SECONDS = 30 * DAY
 
 Record = dict[str, Any]
-T = TypeVar("T")
 
 
 class Kind(StrEnum):
@@ -20,52 +20,106 @@ class Kind(StrEnum):
     CLOSED = "closed"
     # What a session shares with its subagents.
     FAMILY = "family"
+    # What the sessions of one tenant, user and name share, whatever their agent.
+    CONVERSATION = "conversation"
+    # Which of the sessions that have had one name is the open one.
+    NAME = "name"
+    # The budgets of a turn.
+    TURN = "turn"
     # A model or tool call that waits for its result.
     CALL = "call"
     ASK = "ask"
     BUDGET = "budget"
     SEEN = "seen"
+    SECRET = "secret"
+
+
+class Address(NamedTuple):
+    kind: Kind
+    key: str
+
+
+class SessionRecord(TypedDict, total=False):
+    """What the harness said at the handshake. A closed session keeps its owner and its `chain`."""
+
+    methods: list[str]
+    # None where the client does not say.
+    content: bool | None
+    routes: list[str] | None
+    # Each route's name, address and port.
+    route_servers: list[tuple[str, str, int]]
+    policy: str
+    # Those of the first handshake.
+    agent: str
+    tenant: str
+    # The harness can redact a stream as it flows.
+    stream_filter: bool
+    # The harness keeps a copy of what the session has touched.
+    remembers: bool
+    # The rest of these are set for a named session only. The two keys lead to records of their own.
+    name: str
+    generation: int
+    name_key: str
+    conversation: str
+    # The length and the head of the hash chain.
+    chain: tuple[int, str]
+
+
+class FamilyRecord(TypedDict, total=False):
+    """The first session's id holds the family's record, and a subagent's id the three keys that lead on."""
+
+    root: str
+    conversation: str
+    turn: str
+    members: list[str]
+    tools: list[str]
+    labels: list[str]
+    watched_labels: list[str]
+    spent: dict[str, tuple[int, int]]
+
+
+class AccountRecord(TypedDict):
+    # For each "RULE:UNIT:EVERY", the start of the period and what was spent in it.
+    spent: dict[str, tuple[int, int]]
+    # `per`, with the tenant, user or agent. An older release's account has none until it is next used.
+    owner: NotRequired[dict[str, str]]
+
+
+class Hold(TypedDict):
+    """An amount that a call has taken from one account, which is all that settling needs to know."""
+
+    kind: str
+    key: str
+    # How long the account is kept after its last use.
+    life: int
+    name: str
+    unit: str
+    period: int
+    amount: int
+
+
+class CallRecord(TypedDict, total=False):
+    """Beside these members, it holds the call's variables under their names, such as `model.name`."""
+
+    operation: str
+    estimated_input_tokens: int
+    tools_in_history: list[str]
+    stored_answer: bool
+    holds: list[Hold]
+    output_limit: int
+    # A later request stood for the same call.
+    superseded: bool
+    # The harness gave the call up before its request was judged.
+    withdrawn: bool
 
 
 class StoreError(Exception):
     """The store cannot be used just now. The message holds no URL, since one may hold a password."""
 
 
-class Records:
-    """One transaction's view. A record that was read is never changed in place: put a new one."""
-
-    __slots__ = ("_read", "writes")
-
-    def __init__(self, read: Callable[[Kind, str], Record | None]) -> None:
-        self._read = read
-        # Each new record with its life in seconds. None deletes.
-        self.writes: dict[tuple[Kind, str], tuple[Record | None, int]] = {}
-
-    def get(self, kind: Kind, key: str) -> Record | None:
-        written = self.writes.get((kind, key))
-        return written[0] if written else self._read(kind, key)
-
-    def put(self, kind: Kind, key: str, record: Record, seconds: int) -> None:
-        self.writes[kind, key] = record, seconds
-
-    def take(self, kind: Kind, key: str) -> Record | None:
-        record = self.get(kind, key)
-        if record is not None:
-            self.writes[kind, key] = None, 0
-        return record
-
-
-class Store(Protocol):
-    # It outlives the process, and so does I/O.
-    durable: bool
-
-    def transact(self, work: Callable[[Records], T]) -> T:
-        """Runs `work` as if nothing else ran, maybe more than once. If it raises, nothing is written."""
-
-    def check(self) -> None:
-        """Raises `StoreError` unless the store answers."""
-
-    def close(self) -> None: ...
+def digest_key(*parts: str) -> str:
+    """A key of fixed length for names that come from the traffic."""
+    return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:32]
 
 
 def encode(record: Record) -> bytes:

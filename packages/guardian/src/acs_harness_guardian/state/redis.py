@@ -1,118 +1,125 @@
-"""State in Redis, shared by many machines.
-
-A transaction reads freely, then commits through a script that writes only if nothing it read has changed.
-"""
+"""State in Redis, shared by many machines. A read is one script, and so is a commit."""
 
 from __future__ import annotations
 
-import random
-import time
-from collections.abc import Callable
-from urllib.parse import urlsplit
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
+from importlib.resources import files
+from typing import Any, TypeVar
 
+import orjson
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from acs_harness.errors import ConfigError
-from acs_harness_guardian.state.forks import ForkSafe
-from acs_harness_guardian.state.records import Kind, Record, Records, StoreError, T, decode, encode
+from acs_harness.runtime.forks import watch_forks
+from acs_harness_guardian.state.effects import Conflict, Effect
+from acs_harness_guardian.state.records import Address, Kind, StoreError, decode
+from acs_harness_guardian.state.redis_url import connect
+from acs_harness_guardian.state.store import Found, Link
+from acs_harness_guardian.state.waiting import Line, Stalled
 
-_SOCKET_SECONDS = 2.0
-_CONTENTION_SECONDS = 4.0
-# ARGV: the number of keys read, what each held, then a value and a life for each key to write.
-_COMMIT = """
-local reads = tonumber(ARGV[1])
-for i = 1, reads do
-  if (redis.call('GET', KEYS[i]) or '') ~= ARGV[i + 1] then return 0 end
-end
-for i = reads + 1, #KEYS do
-  local at = 2 * i - reads
-  if ARGV[at] == '' then redis.call('DEL', KEYS[i])
-  else redis.call('SET', KEYS[i], ARGV[at], 'EX', ARGV[at + 1]) end
-end
-return 1
-"""
+T = TypeVar("T")
+
+_PREFIX = "acs-harness:"
 
 
-class _Conflict(Exception):
-    pass
-
-
-class RedisStore(ForkSafe):
+class RedisStore:
     durable = True
 
     def __init__(self, url: str, setting: str) -> None:
-        super().__init__()
-        try:
-            parts = urlsplit(url)
-            if parts.scheme != "unix" and not (parts.hostname and (parts.path.strip("/") or "0").isdigit()):
-                raise ValueError
-            self._client = redis.Redis.from_url(
-                url,
-                socket_timeout=_SOCKET_SECONDS,
-                socket_connect_timeout=_SOCKET_SECONDS,
-                # A commit whose reply was lost must not be sent twice.
-                retry=Retry(NoBackoff(), 0),
-            )
-            # Opens nothing, but meets any option in the URL that the client does not know.
-            pool = self._client.connection_pool
-            pool.connection_class(**pool.connection_kwargs)
-        except (ValueError, TypeError, redis.RedisError):
-            raise ConfigError(
-                f"{setting} is not a Redis URL. Write redis://[:PASSWORD@]HOST:PORT/0."
-            ) from None
-        self._commit = self._client.register_script(_COMMIT)
+        self._client, self._connections = connect(url, setting)
+        self._read, self._commit = (
+            self._client.register_script(files(__package__).joinpath(name).read_text("utf-8"))
+            for name in ("read.lua", "commit.lua")
+        )
+        self.after_fork()
+        watch_forks(self)
 
-    def transact(self, work: Callable[[Records], T]) -> T:
-        try:
-            try:
-                return self._attempt(work)
-            except _Conflict:
-                return self._retry(work)
-        except redis.RedisError as error:
-            raise StoreError(f"Redis failed with {type(error).__name__}") from None
+    def after_fork(self) -> None:
+        # The client's own waiting pool would not follow a Sentinel, so the waiting is done here.
+        self._line = Line(threading.Semaphore(self._connections))
 
-    def check(self) -> None:
-        self.transact(lambda records: records.put(Kind.SEEN, "ready", {}, 1))
+    def read(self, addresses: Sequence[Address], links: Sequence[Link] = ()) -> Found:
+        names = [_name(address) for address in addresses]
+        words = [
+            word for source, field, kind in links for word in (_name(source), field, f"{_PREFIX}{kind}:")
+        ]
+        answer = self._run(lambda: self._read(names, words), repeatable=True)
+        return {_address(name): decode(value) for name, value in zip(answer[::2], answer[1::2], strict=True)}
+
+    def commit(self, effects: Sequence[Effect]) -> list[int]:
+        script_input = orjson.dumps(effects, default=_for_script, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+        done, *answer = self._run(lambda: self._commit([], [script_input]), repeatable=False)
+        if not done:
+            name, value = answer
+            raise Conflict(_address(name), decode(value) if value else None)
+        return [int(left) for left in answer]
+
+    def scan(self, kind: Kind) -> Found:
+        pattern = f"{_PREFIX}{kind}:*"
+        names = self._run(lambda: list(self._client.scan_iter(pattern, count=1000)), repeatable=True)
+        found: Found = {}
+        for start in range(0, len(names), 1000):
+            found |= self.read([_address(name) for name in names[start : start + 1000]])
+        return found
+
+    def warnings(self) -> list[str]:
+        # Hosted services often turn CONFIG off, and leave INFO on.
+        memory: Any = self._run(lambda: self._client.info("memory"), repeatable=True)
+        if (eviction := memory.get("maxmemory_policy", "noeviction")) == "noeviction":
+            return []
+        return [
+            f"Redis evicts keys when it is full (maxmemory-policy {eviction}), which resets budgets and "
+            "can lose what sessions have touched. Set maxmemory-policy to noeviction."
+        ]
 
     def close(self) -> None:
         self._client.close()
 
-    def _retry(self, work: Callable[[Records], T]) -> T:
-        deadline = time.monotonic() + _CONTENTION_SECONDS
-        # This process's losers queue up, so that they race other processes and not each other.
-        if self.lock.acquire(timeout=_CONTENTION_SECONDS):
+    def _run(self, command: Callable[[], T], *, repeatable: bool) -> T:
+        return self._line.run(lambda: self._with_reconnection(command, repeatable))
+
+    def _with_reconnection(self, command: Callable[[], T], repeatable: bool) -> T:
+        try:
             try:
-                while time.monotonic() < deadline:
-                    try:
-                        return self._attempt(work)
-                    except _Conflict:
-                        time.sleep(random.uniform(0, 0.002))
-            finally:
-                self.lock.release()
-        raise StoreError("too many steps are changing the same record in Redis")
+                return command()
+            except (redis.ReadOnlyError, redis.ConnectionError) as error:
+                # A replica has written nothing. Any other commit may have run, and must not be sent twice.
+                if not (repeatable or _met_replica(error)):
+                    raise
+            self._drop_idle_connections()
+            return command()
+        except redis.RedisError as error:
+            if isinstance(error, redis.ReadOnlyError):
+                self._drop_idle_connections()
+            failure = Stalled if isinstance(error, redis.TimeoutError) else StoreError
+            raise failure(f"Redis failed with {type(error).__name__}") from None
 
-    def _attempt(self, work: Callable[[Records], T]) -> T:
-        seen: dict[str, bytes] = {}
-
-        def read(kind: Kind, key: str) -> Record | None:
-            name = _name(kind, key)
-            if name not in seen:
-                stored = self._client.get(name)
-                seen[name] = stored if isinstance(stored, bytes) else str(stored or "").encode()
-            return decode(seen[name]) if seen[name] else None
-
-        records = Records(read)
-        outcome = work(records)
-        if records.writes:
-            arguments: list[bytes | int] = [len(seen), *seen.values()]
-            for record, seconds in records.writes.values():
-                arguments += b"" if record is None else encode(record), seconds
-            if not self._commit([*seen, *(_name(*address) for address in records.writes)], arguments):
-                raise _Conflict
-        return outcome
+    def _drop_idle_connections(self) -> None:
+        """After a failover they lead to the demoted server. A new one looks the address up again."""
+        self._client.connection_pool.disconnect(inuse_connections=False)
 
 
-def _name(kind: Kind, key: str) -> str:
-    return f"acs-harness:{kind}:{key}"
+def _met_replica(error: Exception) -> bool:
+    """A Sentinel's connection reports it as a lost connection."""
+    return isinstance(error, redis.ReadOnlyError) or isinstance(error.__context__, redis.ReadOnlyError)
+
+
+def _name(address: Address) -> str:
+    return f"{_PREFIX}{address.kind}:{address.key}"
+
+
+def _address(name: bytes) -> Address:
+    _, kind, key = name.decode().split(":", 2)
+    return Address(Kind(kind), key)
+
+
+def _for_script(value: Any) -> Any:
+    """An effect as commit.lua takes it. A whole record goes as text, which the script stores untouched."""
+    if isinstance(value, Address):
+        return _name(value)
+    assert is_dataclass(value)
+    members = {field.name: getattr(value, field.name) for field in fields(value)}
+    if "record" in members:
+        members["record"] = orjson.dumps(members["record"]).decode()
+    return {"effect": type(value).__name__, **members}

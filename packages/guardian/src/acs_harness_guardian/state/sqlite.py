@@ -5,26 +5,31 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from typing import TypeVar
 
 from acs_harness.errors import ConfigError
+from acs_harness_guardian.state.effects import Draft, Effect
 from acs_harness_guardian.state.forks import ForkSafe
 from acs_harness_guardian.state.records import (
     FORMAT_VERSION,
+    Address,
     Kind,
     Record,
-    Records,
     StoreError,
-    T,
     decode,
     encode,
 )
+from acs_harness_guardian.state.store import Found, Link, read_with
+from acs_harness_guardian.state.waiting import Line, Stalled
+
+T = TypeVar("T")
 
 _APPLICATION_ID = int.from_bytes(b"ACSG")
-# Twice this stays under the five seconds for which a harness waits.
-_WAIT_SECONDS = 2.0
+# For another process's write. It stays under the five seconds for which a harness waits.
+_WAIT_SECONDS = 4.0
 _OPEN_SECONDS = 10.0
 _SWEEP_ROWS = 1000
 _SCHEMA = (
@@ -44,6 +49,7 @@ class SqliteStore(ForkSafe):
         self._connection: sqlite3.Connection | None = None
         self._next_sweep = 0.0
         super().__init__()
+        self._line = Line(self.lock)
         try:
             with suppress(FileExistsError):
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
@@ -56,24 +62,27 @@ class SqliteStore(ForkSafe):
                 "Name a new file in a directory that this user can write to."
             ) from None
 
-    def transact(self, work: Callable[[Records], T]) -> T:
-        if not self.lock.acquire(timeout=_WAIT_SECONDS):
-            raise StoreError("SQLite is busy")
-        try:
-            connection = self._connection = self._connection or self._connect()
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                records = Records(partial(_read, connection))
-                outcome = work(records)
-                self._write(connection, records)
-            return outcome
-        except sqlite3.Error as error:
-            raise StoreError(f"SQLite failed: {error}") from None
-        finally:
-            self.lock.release()
+    def read(self, addresses: Sequence[Address], links: Sequence[Link] = ()) -> Found:
+        return self._transact("BEGIN", lambda opened: read_with(partial(_read, opened), addresses, links))
 
-    def check(self) -> None:
-        self.transact(lambda records: records.get(Kind.SESSION, ""))
+    def commit(self, effects: Sequence[Effect]) -> list[int]:
+        def apply(connection: sqlite3.Connection) -> list[int]:
+            draft = Draft(partial(_read, connection))
+            draft.apply(effects)
+            self._write(connection, draft)
+            return draft.left
+
+        return self._transact("BEGIN IMMEDIATE", apply)
+
+    def scan(self, kind: Kind) -> Found:
+        query = "SELECT key, value FROM records WHERE kind = ? AND expires > ?"
+        rows = self._transact(
+            "BEGIN", lambda opened: opened.execute(query, (kind.value, time.time())).fetchall()
+        )
+        return {Address(kind, key): decode(value) for key, value in rows}
+
+    def warnings(self) -> list[str]:
+        return []
 
     def close(self) -> None:
         with self.lock:
@@ -85,21 +94,34 @@ class SqliteStore(ForkSafe):
         # An open connection that crosses a fork can corrupt the file. Each side opens its own again.
         self.close()
 
+    def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+        def transaction() -> T:
+            try:
+                connection = self._connection = self._connection or self._connect()
+                connection.execute(begin)
+                with connection:
+                    return work(connection)
+            except sqlite3.Error as error:
+                is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                raise (Stalled if is_busy else StoreError)(f"SQLite failed: {error}") from None
+
+        return self._line.run(transaction)
+
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         # With a write-ahead log, this loses nothing when the process is killed.
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
 
-    def _write(self, connection: sqlite3.Connection, records: Records) -> None:
+    def _write(self, connection: sqlite3.Connection, draft: Draft) -> None:
         now = time.time()
-        for (kind, key), (record, seconds) in records.writes.items():
+        for (kind, key), (record, seconds) in draft.writes.items():
             if record is None:
                 connection.execute("DELETE FROM records WHERE kind = ? AND key = ?", (kind.value, key))
             else:
                 row = kind.value, key, encode(record), now + seconds
                 connection.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", row)
-        if records.writes and now >= self._next_sweep:
+        if draft.writes and now >= self._next_sweep:
             swept = connection.execute(
                 "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires <= ? LIMIT ?)",
                 (now, _SWEEP_ROWS),
@@ -107,9 +129,9 @@ class SqliteStore(ForkSafe):
             self._next_sweep = now if swept.rowcount == _SWEEP_ROWS else now + 1
 
 
-def _read(connection: sqlite3.Connection, kind: Kind, key: str) -> Record | None:
+def _read(connection: sqlite3.Connection, address: Address) -> Record | None:
     query = "SELECT value FROM records WHERE kind = ? AND key = ? AND expires > ?"
-    row = connection.execute(query, (kind.value, key, time.time())).fetchone()
+    row = connection.execute(query, (address.kind.value, address.key, time.time())).fetchone()
     return decode(row[0]) if row else None
 
 

@@ -61,12 +61,16 @@ class Mistakes:
         except Mistake as mistake:
             self.add(node, mistake)
 
+    def take(self, others: Mistakes) -> None:
+        self._found |= others._found
+
+    def lines(self, lead: str = "") -> list[str]:
+        found = sorted(self._found, key=lambda entry: entry[0])
+        return [f"{self._path}{f':{line}' if line else ''}: {lead}{_printable(text)}" for line, text in found]
+
     def raise_any(self) -> None:
         if self._found:
-            found = sorted(self._found, key=lambda entry: entry[0])
-            raise PolicyError(
-                *(f"{self._path}{f':{line}' if line else ''}: {_printable(text)}" for line, text in found)
-            )
+            raise PolicyError(*self.lines())
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:

@@ -99,10 +99,11 @@ def passages(method: str, payload: Json) -> list[Passage]:
             for name, value in tool_arguments(payload).items()
         ]
         return [*found, *_strings(("raw_command",), payload.get("raw_command"))]
-    if method == methods.TOOL_CALL_RESULT:
+    if method in (methods.TOOL_CALL_RESULT, methods.KNOWLEDGE_RETRIEVAL):
+        member = "outputs" if method == methods.TOOL_CALL_RESULT else "results"
         return [
-            passage(("outputs", index, "value"), output.get("value"), Holds.OUTPUT)
-            for index, output in _objects(payload, "outputs")
+            passage((member, index, "value"), output.get("value"), Holds.OUTPUT)
+            for index, output in _objects(payload, member)
         ]
     found = [
         passage(("content", index, "value"), part.get("value"), Holds.OUTPUT)

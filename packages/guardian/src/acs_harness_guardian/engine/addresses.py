@@ -1,0 +1,70 @@
+"""Where the records lie that a request refers to. Changing a key would cut users off from their state."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from acs_harness.protocol import methods
+from acs_harness_guardian import rpc
+from acs_harness_guardian.rpc import Request
+from acs_harness_guardian.state.records import Address, Kind, digest_key
+
+# The member of a payload that carries an approver's answer.
+ANSWER = "x_acs_lab_ask_answer"
+
+
+class OfName(NamedTuple):
+    name: Address
+    conversation: Address
+
+
+def of_name(hello: Request) -> OfName | None:
+    """None for a session with no name."""
+    if not (name := rpc.optional(rpc.optional(hello.extra, "session", dict), "name", str)):
+        return None
+    shared = hello.tenant, hello.user, name
+    return OfName(
+        Address(Kind.NAME, digest_key(hello.agent, *shared)), Address(Kind.CONVERSATION, digest_key(*shared))
+    )
+
+
+def call(request: Request, request_id: str) -> Address:
+    sort = "model" if request.method in methods.MODEL_HOOKS else "tool"
+    return Address(Kind.CALL, f"{sort}:{request.session_id}:{request_id[:36]}")
+
+
+def answered_call(result: Request) -> Address:
+    return call(result, rpc.optional(result.payload, "request_id_ref", str))
+
+
+def superseded_call(request: Request) -> Address | None:
+    superseded = rpc.optional(request.extra, "supersedes", str)
+    return call(request, superseded) if superseded else None
+
+
+def background_call(result: Request, answered: Mapping[str, Any]) -> Address | None:
+    """Where a call waits until its answer is fetched, maybe by another session."""
+    if not (response_id := rpc.optional(result.payload, "response_id", str)):
+        return None
+    return Address(Kind.CALL, "answer:" + _short_hash(ascii((answered["model.provider"], response_id))))
+
+
+def question(request: Request, request_id: str) -> Address:
+    return Address(Kind.ASK, f"{request.session_id}:{request_id}")
+
+
+def subagent(request: Request) -> str:
+    return rpc.uuid(request.payload, "subagent_session_id")
+
+
+def replay_marks(request: Request) -> list[Address]:
+    marks = [request.request_id]
+    if nonce := rpc.optional(request.params, "nonce", str):
+        marks.append(_short_hash(nonce))
+    return [Address(Kind.SEEN, f"{request.session_id}:{mark}") for mark in marks]
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,72 @@
+"""A ruling with the effects that carry it out, and the verdict once they are committed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from acs_harness_guardian.engine.family import FIELDS, TOOLS, Touched
+from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.policy.model import Policy
+from acs_harness_guardian.rpc import Json
+from acs_harness_guardian.rules import budget
+from acs_harness_guardian.rules.ruling import Ruling
+from acs_harness_guardian.state.effects import Effect, Put, Reserve
+
+
+class Plan:
+    """Budgets are judged in the store, so whether the step goes ahead is known only after the commit."""
+
+    def __init__(self, policy: Policy, step: ReceivedStep) -> None:
+        self.policy, self.step = policy, step
+        self.ruling = Ruling()
+        # A refusal that comes from no rule: its reason and its code.
+        self.refusal: tuple[str, str] | None = None
+        self.always: list[Effect] = []
+        self.unless_over_budget: list[Effect] = []
+        # The record of a call that goes ahead, which is to wait for its result.
+        self.call: Put | None = None
+        self._touched: list[Touched] = []
+        self._touched_if_it_goes: list[Touched] = []
+
+    @property
+    def goes_ahead(self) -> bool:
+        return self.refusal is None and self.ruling.lets_go(self.step)
+
+    def touch(self, touched: Touched) -> None:
+        self._touched.append(touched)
+        self.always += self.step.family.note(touched)
+
+    def touch_if_it_goes(self, touched: Touched) -> None:
+        if self.goes_ahead:
+            self._touched_if_it_goes.append(touched)
+            self.unless_over_budget += self.step.family.note(touched)
+
+    def effects(self) -> list[Effect]:
+        if claims := [claim for _, claim in self.ruling.claims]:
+            return [
+                *self.always,
+                Reserve(claims, self.ruling.output_limit, self.call, self.unless_over_budget),
+            ]
+        return [*self.always, *([self.call] if self.call else []), *self.unless_over_budget]
+
+    def verdict(self, left: Sequence[int]) -> Json:
+        """`left` is what the commit returned."""
+        if self.refusal:
+            return {"decision": "deny", "reasoning": self.refusal[0], "reason_codes": [self.refusal[1]]}
+        budget.conclude(self.ruling, left)
+        if self.step.session.get("remembers") and (news := self._news_for_harness()):
+            self.ruling.data["known"] = news
+        return self.ruling.verdict(self.policy.name, self.policy.digest)
+
+    def _news_for_harness(self) -> Json:
+        """What its copy lacks. Tools that no rule reads are not worth carrying."""
+        family = self.step.family
+        added = self._touched + self._touched_if_it_goes if self.goes_ahead else self._touched
+        news = {}
+        for field in FIELDS:
+            if field != TOOLS or self.policy.reads_session_tools:
+                names = family.names(field) + [name for touched in added for name in touched.get(field, ())]
+                has = set(family.harness_knows.get(field, ()))
+                if lacking := [name for name in dict.fromkeys(names) if name not in has]:
+                    news[field] = lacking
+        return news

@@ -1,0 +1,65 @@
+"""Reads all that a request needs from the store, in one round trip."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from acs_harness.protocol import methods
+from acs_harness_guardian import rpc
+from acs_harness_guardian.engine import addresses
+from acs_harness_guardian.policy.model import Policy
+from acs_harness_guardian.rpc import Request
+from acs_harness_guardian.state.records import Address, CallRecord, FamilyRecord, Kind, Record, SessionRecord
+from acs_harness_guardian.state.store import Link, Store
+
+
+class Stored:
+    """The records as they were read. They are never changed: a step changes the state by its effects."""
+
+    def __init__(self, store: Store, request: Request, policy: Policy, *, signed: bool) -> None:
+        session, family = Address(Kind.SESSION, request.session_id), Address(Kind.FAMILY, request.session_id)
+        wanted = [session, family, Address(Kind.CLOSED, request.session_id), *_of_hook(request, policy)]
+        if signed:
+            wanted += addresses.replay_marks(request)
+        links = [Link(family, "root", Kind.FAMILY)]
+        links += [Link(source, "conversation", Kind.CONVERSATION) for source in (session, family)]
+        if request.method == methods.TURN_START:
+            links.append(Link(session, "name_key", Kind.NAME))
+        elif request.method == methods.SUBAGENT_START:
+            child = addresses.subagent(request)
+            wanted += [Address(kind, child) for kind in (Kind.FAMILY, Kind.SESSION)]
+            links.append(Link(Address(Kind.FAMILY, child), "root", Kind.FAMILY))
+        self._found = store.read(wanted, links)
+        if request.method == methods.MODEL_CALL_RESULT:
+            # Only the fetch of a background answer reads twice, since its call's record leads to the payer.
+            call = self.get(addresses.answered_call(request))
+            if call and call.get("stored_answer") and (payer := addresses.background_call(request, call)):
+                self._found |= store.read([payer])
+
+    def get(self, address: Address) -> Record | None:
+        return self._found.get(address)
+
+    def session(self, session_id: str, kind: Kind = Kind.SESSION) -> SessionRecord | None:
+        return cast("SessionRecord | None", self.get(Address(kind, session_id)))
+
+    def family(self, session_id: str) -> FamilyRecord:
+        return cast("FamilyRecord", self.get(Address(Kind.FAMILY, session_id)) or {})
+
+    def call(self, address: Address) -> CallRecord | None:
+        return cast("CallRecord | None", self.get(address))
+
+
+def _of_hook(request: Request, policy: Policy) -> list[Address]:
+    method = request.method
+    if method == methods.HELLO:
+        return list(addresses.of_name(request) or ())
+    if method in (methods.MODEL_CALL_RESULT, methods.TOOL_CALL_RESULT):
+        return [addresses.answered_call(request)]
+    if method not in (methods.MODEL_CALL_REQUEST, methods.TOOL_CALL_REQUEST):
+        return []
+    wanted = [addresses.call(request, request.request_id)] if method in policy.hooks_with_budgets else []
+    if superseded := addresses.superseded_call(request):
+        wanted.append(superseded)
+    if answer := rpc.optional(request.payload, addresses.ANSWER, dict):
+        wanted.append(addresses.question(request, rpc.uuid(answer, "ask_request_id")))
+    return wanted
