@@ -24,7 +24,7 @@ _Caller = Mapping[str, Any] | None
 
 @dataclass
 class _Request:
-    # Where the server was when the request came.
+    # The server's own place when the request came, such as a scope around the whole server.
     around: Place | None
     responded: bool = False
 

@@ -29,7 +29,7 @@ class Denied(Exception):
         failure: str | None = None,
         request_id: str | None = None,
     ) -> None:
-        # Not super(): adapters mix in framework errors whose constructors want other arguments.
+        # This skips super(), since adapters mix in framework errors whose constructors want other arguments.
         Exception.__init__(self, NEUTRAL_SENTENCE)
         self.method = method
         self.reasoning = reasoning

@@ -3,10 +3,10 @@
 MIB = 1024 * 1024
 
 MAX_REQUEST_BYTES = 64 * MIB
-# An answer or a held stream, after decompression.
+# The size of an answer or a held stream, after decompression.
 MAX_ANSWER_BYTES = 128 * MIB
 MAX_GUARDIAN_REPLY_BYTES = 16 * MIB
-# Of JSON in a request, an answer or an envelope. Stock Guardians stop at the same depth.
+# How deeply JSON may nest in a request, an answer or an envelope. Stock Guardians stop there too.
 MAX_DEPTH = 128
 # Stock Guardians drop larger envelopes, so any failure on one blocks under either posture.
 STOCK_ENVELOPE_BYTES = 1_000_000

@@ -32,7 +32,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class Settings:
-    """Exactly one of `remote` and `policy_file` is set."""
+    """One Guard's settings. Exactly one of `remote` and `policy_file` is set."""
 
     remote: Remote | None
     policy_file: str | None
@@ -217,7 +217,7 @@ def _routes_from_json(text: str) -> dict[str, ModelRoute]:
     try:
         return {name: ModelRoute(**fields) for name, fields in json.loads(text).items()}
     except (ValueError, TypeError, AttributeError):
-        # Not quoted, since it holds keys.
+        # The error does not quote the variable, since it holds keys.
         raise ConfigError(
             'ACS_HARNESS_ROUTES must be JSON like {"inhouse": {"base_url": "https://llm.example.com/v1", '
             '"api_key": "..."}}. A route may also have headers, verify and proxy.'

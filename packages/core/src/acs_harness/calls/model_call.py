@@ -103,7 +103,7 @@ class ModelCall:
 
     def begin(self) -> Flow[None]:
         """Raises `Denied` unless the request may leave."""
-        # At a seam, the first mark is the call's own.
+        # Each model seam above this call counts it. At a seam gate, the first mark is the call's own.
         for mark in self._marks if self._gate == "wire" else self._marks[1:]:
             mark.exchanges += 1
         try:
@@ -146,14 +146,14 @@ class ModelCall:
         incoming = Incoming(answer, error_type_of(error), frozen, counts=not self._superseded)
         untold = permits.copy()
         try:
-            # Before the verdicts, so that no rule can be passed by a placeholder.
-            refusal = self._restorer and incoming.restore(self._restorer, self._output_tools)
+            # Values are restored before the verdicts, so that no rule can be passed by a placeholder.
+            refusal = incoming.restore(self._restorer, self._output_tools) if self._restorer else None
             while untold:
                 yield from incoming.judge(untold.pop())
             if refusal is not None:
                 self.refuse(refusal, final=True)
                 raise refusal
-            # Also where it was cut short, since the caller gets the part that came.
+            # An answer that was cut short is judged as a response too, since the caller gets what came.
             yield from self._ask_final_response(incoming)
         except GeneratorExit:
             raise

@@ -21,7 +21,7 @@ class Permit(NamedTuple):
 
 def obtain_permit(turn: Turn, asking: Flow[Step]) -> Flow[Permit]:
     """`asking` puts the request to the turn's Guardian, and returns the step if it was allowed."""
-    # Held from the start, or a Run that ends during an approval would close the turn under the request.
+    # The turn is held before asking, or a Run that ends during an approval would close it under the request.
     turn.hold()
     try:
         yield from turn.open()

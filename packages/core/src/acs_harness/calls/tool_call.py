@@ -152,7 +152,7 @@ class ToolCall:
             edited = True
 
         payload["outputs"], step.apply = plain(tree), apply
-        # Before the verdict, because a tool may have put its text into state that a prompt is built from.
+        # Even a refused output is remembered, since the tool may have put it into a prompt's template.
         remember_output(turn.session, self.name, shown)
         yield from turn.ask(step)
         return edited

@@ -23,7 +23,7 @@ _FEW_TEXTS = 200
 
 def remember_output(session: Session, tool: str, outputs: Any) -> None:
     kept = session.tool_texts
-    # Parallel tools share it, so each change is one atomic call and each reader takes a copy.
+    # Parallel tools share `kept`, so each change is one atomic call and each reader takes a copy.
     # An output's first rows go in last, so that they are the last to be forgotten.
     kept.update({text[:_KEPT_CHARS]: tool for text in reversed(list(_traceable_texts(outputs)))})
     if len(kept) > _KEPT_TEXTS:
@@ -40,7 +40,7 @@ def trace_tools(content: Content, sessions: list[Session]) -> tuple[list[str], l
     names_by_id: dict[Any, str] = {}
     in_history: set[str] = set()
     tools_by_text: dict[str, set[str]] = defaultdict(set)
-    # In order, because some providers use one call id again in a later turn.
+    # The messages are read in order, because some providers use one call id again in a later turn.
     for message in content.tree.get("input_messages", ()):
         for part in message["parts"]:
             kind = part["type"] if type(part) is dict else None

@@ -18,7 +18,7 @@ _EMPTY: tuple[object, ...] = (None, "", (), [])
 
 
 class AuditFile:
-    """The file is opened for each line, so it can be rotated, and shared by threads and processes."""
+    """Appends verdicts. It opens the file for each, so that the file can be rotated and shared."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -64,7 +64,7 @@ def _ends_in_torn_line(descriptor: int) -> bool:
     """A crash or a full disk can leave half a line, which must not swallow the next one."""
     if os.fstat(descriptor).st_size == 0:
         return False
-    # Another writer's line in progress looks the same for an instant.
+    # A line that another process is still writing also lacks its end, so the end is read a few times.
     for _ in range(3):
         os.lseek(descriptor, -1, os.SEEK_END)
         if os.read(descriptor, 1) == b"\n":

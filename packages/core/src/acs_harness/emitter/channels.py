@@ -76,7 +76,7 @@ class RemoteChannel:
             return result_of(parse_reply(status, reply), envelope, signer)
         except DecisionFailure as failure:
             if len(body) > STOCK_ENVELOPE_BYTES:
-                # Otherwise a long prompt would be a way past a Guardian that drops large requests.
+                # This blocks under any posture, or a long prompt would get past a Guardian that drops it.
                 failure.follows_posture = False
                 failure.detail += (
                     f" The envelope had {len(body):,} bytes, and many Guardians take only "
@@ -104,7 +104,7 @@ class RemoteChannel:
 
 
 class EmbeddedChannel:
-    """Nothing leaves the process, so nothing is signed."""
+    """A Guardian in this process. Nothing leaves the process, so nothing is signed."""
 
     transport = "http"
 

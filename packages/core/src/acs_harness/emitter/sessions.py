@@ -19,7 +19,7 @@ from acs_harness.runtime.forks import watch_forks
 
 # Changing this would cut every named conversation off from its state at the Guardian.
 _NAMESPACE = uuid.UUID("7c1d0c5e-3f0b-4b7a-9d55-2a6f4f1e8b90")
-# Every process finds a name's open session by walking its ids in order. The walk has to end somewhere.
+# A name gets a new id each time its session ends. A process tries this many ids to find the open one.
 MAX_GENERATIONS = 100
 
 
@@ -39,7 +39,7 @@ class Session:
         self.generation = generation
         self.id = new_id() if name is None or generation >= MAX_GENERATIONS else _named_id(name, generation)
         self.signer = channel.signer_for(self.id)
-        # Held only by threads, never by a coroutine, so a sync caller can always wait for it.
+        # The handshake's lock. No coroutine holds it, so a sync caller can always wait for it.
         self.opening = threading.Lock()
         self.terms: Terms | None = None
         self.started = False
@@ -59,7 +59,7 @@ def _named_id(name: SessionName, generation: int) -> str:
 
 
 class SessionTable:
-    """A session that falls out of the table keeps its id, and only shakes hands again."""
+    """The named sessions that were used last. One that falls out keeps its id, and shakes hands again."""
 
     def __init__(self) -> None:
         self._sessions: OrderedDict[SessionName, Session] = OrderedDict()

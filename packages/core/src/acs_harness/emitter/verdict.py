@@ -61,7 +61,7 @@ class Verdict:
     billing: Mapping[str, Any] | None = None
 
     tool: str | None = None
-    # Results.
+    # How a model call or a tool call ended.
     exit_status: str | None = None
     error_type: str | None = None
     # How a turn, a subagent or a session ended.

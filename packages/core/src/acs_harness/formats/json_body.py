@@ -31,7 +31,7 @@ def parse(data: bytes, what: str) -> Any:
     """
     try:
         # Bytes that come back unchanged cannot have lost a repeated member or the digits of a number.
-        # JSON with spaces never does, so it is not tried.
+        # orjson writes no spaces, so JSON that has them cannot come out the same, and is not tried.
         exact = b'": ' not in data[:64] and orjson.dumps(value := orjson.loads(data)) == data
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         exact = False

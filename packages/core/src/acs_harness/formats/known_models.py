@@ -21,7 +21,7 @@ _MAY_IGNORE_NEW_LIMIT = re.compile(
     r"deepseek|llama|qwen|qwq|gemma|gpt-oss|[sx]tral|glm-|kimi|phi-?\d|granite|nemotron"
     r"|:(?:latest|[\d.]+b)"
 )
-# The first match counts.
+# The output limit of each family of models. The first name that matches counts.
 _MOST_OUTPUT = [
     (re.compile(_START + name), tokens)
     for name, tokens in {

@@ -27,7 +27,7 @@ class ApprovalRequest:
     session: str
     user: str | None = None
     tenant: str | None = None
-    # For a tool call.
+    # These two are set only for a tool call.
     tool: str | None = None
     arguments: Mapping[str, Any] | None = field(default=None, repr=False)
     # A copy of what the Guardian judged.

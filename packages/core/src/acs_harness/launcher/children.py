@@ -13,7 +13,7 @@ from acs_harness.runtime.patching import when_imported, wrap_attribute
 
 logger = logging.getLogger("acs_harness")
 
-# Set in a child that the program gave none of our settings. It names those that we kept back, if any.
+# This variable marks a child that was started without our settings, and names those that we kept from it.
 WITHHELD = "ACS_HARNESS_WITHHELD"
 
 _STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")

@@ -63,7 +63,7 @@ def _become(command: list[str], environment: dict[str, str]) -> int:
         # Windows has no exec. Ctrl-C reaches the program through the console.
         signal.signal(signal.SIGINT, lambda *_: None)
         return subprocess.call(command, env=environment)
-    # Python ignores these, and the program would inherit that.
+    # Python ignores these two signals, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     return os.execvpe(command[0], command, environment)

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 
 _PYTHON = re.compile(r"(?:python|pypy|py)[\d.]*[tdw]?(?:\.exe)?", re.IGNORECASE)
-# Options whose value follows, and after the first two of which the rest is the program's.
+# Python's options that take a value. After -c or -m, the remaining arguments are the program's own.
 _WITH_VALUE = re.compile("[cmWX]")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 

@@ -36,7 +36,7 @@ def _guard_of_child() -> Guard:
 
 
 def _refusing_guard(reason: str) -> Guard:
-    # Neither the address nor the secret is ever used.
+    # A Guard needs an address and a secret, although this one will never send anything.
     url = os.environ.get("ACS_GUARDIAN_URL") or "http://127.0.0.1/acs"
     guard = Guard(url=url, secret=os.urandom(32).hex(), key_id="none", wire=True)
     guard._harness.emitter.channel = AbsentChannel(reason)

@@ -25,7 +25,7 @@ _FEW = 64
 
 
 class Lexicon(Generic[T]):
-    """Each value is kept with a `T`, which a search gives back."""
+    """The values to find. Each is kept with a `T`, which a search gives back."""
 
     def __init__(self) -> None:
         self._entries: dict[str, T] = {}

@@ -21,7 +21,7 @@ class MaskedValue:
 
 
 class MaskMemory:
-    """Parallel calls share one, so each change is a single atomic call, and each reader takes a copy."""
+    """Masked values and their rules. Parallel calls share one, so each change is a single atomic call."""
 
     def __init__(self) -> None:
         self.by_placeholder: dict[str, MaskedValue] = {}

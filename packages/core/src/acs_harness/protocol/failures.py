@@ -14,12 +14,12 @@ SESSION_REFUSED_CODE = -32000
 NOT_NEGOTIATED_CODE = -32003
 INTERNAL_ERROR_CODE = -32603
 
-# A reason code, or an error's `data.reason`: the session has ended, so its name needs a new id.
+# A Guardian gives this as a reason code, or as an error's `data.reason`, for a session that has ended.
 SESSION_CLOSED = "session_closed"
 
 
 class DecisionFailure(Exception):
-    """`follows_posture` is true where `on_failure="proceed"` may let the step go. The rest always block."""
+    """No verdict was had. It blocks the step, unless `follows_posture` and `on_failure="proceed"`."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ _ERROR_HINTS = {
 
 def parse_reply(status: int, body: bytes) -> Json:
     if status == 429:
-        # Whoever can flood the Guardian must not be able to switch it off.
+        # This blocks under any posture, or flooding the Guardian would switch it off.
         raise DecisionFailure(failures.GUARDIAN_ERROR, "The Guardian is limiting requests (HTTP 429).")
     try:
         reply = orjson.loads(body)

@@ -33,7 +33,7 @@ class Signer:
         unsigned = canonical_json(envelope)
         signature = {"algorithm": ALGORITHM, "value": self._mac(unsigned), "key_id": self.key_id}
         if envelope[member] and member == max(envelope):
-            # The member closes the canonical text, so a large payload need not be written twice.
+            # The signature sorts last, so it is appended and a large payload is not written twice.
             return b"".join((memoryview(unsigned)[:-2], b',"signature":', orjson.dumps(signature), b"}}"))
         return canonical_json({**envelope, member: {**envelope[member], "signature": signature}})
 

@@ -68,7 +68,7 @@ class ScopeRun(_NestingRun):
         turn, given = host.turns[0], self.identity
         around = turn.identity if host.framework else host.identity
         if around.user is not None and given.user not in (None, around.user):
-            # Roles belong to their user.
+            # A scope for another user does not inherit this user's roles.
             around = around._replace(roles=None)
         self.identity = given.over(around)
         # A scope in an agent's tool must not be a way out of the agent's session.

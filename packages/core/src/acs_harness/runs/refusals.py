@@ -17,7 +17,7 @@ class Refusals:
     __slots__ = ("by_request", "final", "unanswered")
 
     def __init__(self) -> None:
-        # A refused answer, user message or final response. Nothing goes on after it.
+        # The refusal of an answer, a user message or a final response. Nothing goes on after it.
         self.final: Denied | None = None
         # A refused request that no fallback has yet made up for.
         self.unanswered: Denied | None = None
@@ -48,7 +48,7 @@ class SeamMark:
         # How many model calls a gate below this seam has judged.
         self.exchanges = 0
         self.refusals = Refusals()
-        # Set when the seam gate has judged the call, for a gate below to supersede.
+        # The id under which each Guard judged the call at this seam. A gate below names it as superseded.
         self.request_ids: dict[Turn, str] = {}
 
     def chain(self) -> Iterator[SeamMark]:
@@ -65,7 +65,7 @@ def refusal_behind(error: BaseException, latest: Denied | None) -> Denied | None
         found = cause if isinstance(cause, Denied) else getattr(_response_of(cause), REFUSAL_ATTRIBUTE, None)
         if isinstance(found, Denied):
             return found
-    # Many wrappers keep only the text, or lose their cause.
+    # Many frameworks' errors keep only the text of the error behind them, and not the error itself.
     return latest if any(NEUTRAL_SENTENCE in _text_of(cause) for cause in causes) else None
 
 

@@ -113,7 +113,7 @@ def _submitting_with_frame(submit: Callable[..., Any]) -> Callable[..., Any]:
         # A pool of interpreters pickles its work, which a Run cannot follow.
         if type(pool).__name__ == "InterpreterPoolExecutor":
             return submit(pool, function, *args, **kwargs)
-        # Also outside a Run, since the worker that takes the item may have been started in one.
+        # An item from outside any Run is wrapped too, since its worker may have been started in one.
         return submit(pool, _InFrame(FRAME.get(), function), *args, **kwargs)
 
     return wrapper

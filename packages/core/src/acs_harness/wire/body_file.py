@@ -7,7 +7,7 @@ from acs_harness.wire.exchange import Body
 
 
 class BodyFile:
-    """Not an `io` class, since those close on collection, where we must not wait for the Guardian."""
+    """A readable file. It is no `io` class: those close on collection, where we cannot wait for a verdict."""
 
     def __init__(self, body: Body) -> None:
         self._body = body

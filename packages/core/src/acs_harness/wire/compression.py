@@ -16,7 +16,7 @@ _Inflate = Callable[[bytes, int], bytes]
 
 
 class Decoder:
-    """`what` names the body in an error. A coding that no client knows is left alone, as clients leave it."""
+    """Decompresses one body, which `what` names in errors. Like clients, it leaves an unknown coding."""
 
     def __init__(self, content_encoding: str, limit: int, what: str) -> None:
         codings = [coding.strip() for coding in reversed(content_encoding.lower().split(","))]

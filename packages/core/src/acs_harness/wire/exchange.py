@@ -16,7 +16,7 @@ from acs_harness.errors import Denied
 from acs_harness.runtime.flow import Effect, Flow, Invoke
 
 Headers = list[tuple[str, str]]
-# They describe a body, so they are wrong for an edited one.
+# These headers describe a body, so they are wrong for an edited one.
 BODY_HEADERS = (
     "content-length",
     "content-encoding",
@@ -29,7 +29,7 @@ _BODY_SIGNATURES = ("AWS4-", "Signature ", "TC3-HMAC-", "ACS3-", "HMAC-SHA256 ",
 
 
 class Edit(NamedTuple):
-    """`target` is the path and query, percent-encoded. `body` is not compressed."""
+    """An edited request. `target` is the path and query, percent-encoded. `body` is not compressed."""
 
     target: str
     body: bytes
@@ -112,9 +112,9 @@ class Upstream:
     status: int
     reason: str
     headers: Headers
-    # May wait. The next bytes, or none at the end, where it also frees the connection.
+    # Gives the next bytes, or none at the end, where it frees the connection. It may give an awaitable.
     read: Callable[[], Any]
-    # May wait. Drops the connection.
+    # Drops the connection. It may give an awaitable.
     close: Callable[[], Any]
     # The library's own response. None if one has to be made.
     native: Any = None

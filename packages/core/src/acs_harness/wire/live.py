@@ -28,7 +28,7 @@ class _OpenBody(Body):
 
     def __init__(self, call: ModelCall, upstream: Upstream, reading: Reading) -> None:
         self._call, self._upstream, self._reading = call, upstream, reading
-        # Set once the result is under way.
+        # What is left for the caller to read. None until the call's result is being sent.
         self._rest: Relay | None = None
         self._on_collection = weakref.finalize(self, _abandon, call, reading, forks.generation)
         call.go_live()

@@ -13,7 +13,7 @@ from acs_harness.wire.exchange import Upstream
 
 
 class Reading:
-    """Never raises. What goes wrong is kept as `fault`, and makes the answer an `UnreadableAnswer`."""
+    """Reads one response. It never raises: an error is kept as `fault`, and makes the answer unreadable."""
 
     def __init__(self, codec: WireRequest, upstream: Upstream) -> None:
         self.fault: Exception | None = None
@@ -35,7 +35,7 @@ class Reading:
         self.is_stream = self._reader is not None
         self.has_events = isinstance(self._reader, EventReader)
         self._events_filtered = 0
-        # Of the decompressed bytes.
+        # How many bytes have come, after decompression.
         self.size = 0
 
     def feed(self, chunk: bytes) -> bytes:

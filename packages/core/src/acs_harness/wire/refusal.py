@@ -33,7 +33,7 @@ def refusal_reply(refusal: Denied, path: str) -> Reply:
         ("content-length", str(len(body))),
         ("x-should-retry", "false"),
     ]
-    # Its traceback would keep the frames that hold the prompt.
+    # The reply gets a copy of the refusal, whose traceback would keep the frames that hold the prompt.
     return Reply(403, NEUTRAL_SENTENCE, headers, Relay([body]), refusal=refusal.as_type(Denied))
 
 

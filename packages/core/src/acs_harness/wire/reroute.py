@@ -51,7 +51,7 @@ def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest) -> Cal
 
 def _context_for(route: ModelRoute) -> ssl.SSLContext:
     if route.base_url.lower().startswith("http:"):
-        # Never used, and loading the system's certificates takes long.
+        # A plain HTTP route never uses its context, and loading the system's certificates takes long.
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return ssl_context(route.verify, "A route's verify")
 

@@ -75,7 +75,7 @@ class AnthropicStream(EventReader):
         self._unknown: list[JsonObject] = []
 
     def read(self, event: Event) -> Flow:
-        if event.data == b"[DONE]":  # Gateways add it.
+        if event.data == b"[DONE]":  # Gateways add this closing event of OpenAI's.
             return Flow.WITHHOLD
         data = event.json()
         kind = as_text(data.get("type")) or event.name
@@ -134,7 +134,7 @@ class AnthropicStream(EventReader):
             content += _assembled(opening, deltas)
         facts = self._facts | {"content": content + self._unknown, "usage": self._usage}
         if not (facts.get("stop_reason") or message.get("stop_reason")):
-            # The opening event's figure is only a placeholder.
+            # The opening event's count of output tokens is not the final one.
             self._usage.pop("output_tokens", None)
         for key, value in facts.items():
             message.show(key, value)

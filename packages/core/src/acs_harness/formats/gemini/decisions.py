@@ -31,7 +31,7 @@ class DecisionRequest(NothingGenerated, InteractionRequest):
             parts += parts_at(question, "instructions") + leftover_parts(
                 question, ("instructions", "criteria")
             )
-            # Its keys are the caller's labels.
+            # The caller chooses the keys of `criteria`, so they are shown as text too.
             parts += [json_text_part(question, "criteria")] if "criteria" in question else []
         if parts:
             content.tree["input_messages"].append({"role": "request", "parts": parts})

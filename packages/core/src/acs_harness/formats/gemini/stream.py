@@ -26,7 +26,7 @@ class GeminiStream(EventReader):
         self._chunks: list[JsonObject] = []
 
     def read(self, event: Event) -> Flow:
-        if event.data == b"[DONE]":  # Gateways add it.
+        if event.data == b"[DONE]":  # Gateways add this closing event of OpenAI's.
             return Flow.WITHHOLD
         chunk = event.json()
         self._chunks.append(chunk)

@@ -25,7 +25,7 @@ from acs_harness.formats.openai.chat_messages import (
 from acs_harness.formats.pieces import EventText, Kind, Piece
 from acs_harness.formats.sse import Event, EventReader, Flow, joined
 
-# Sent whole, and by some servers in every chunk.
+# These members of a delta come whole, and some servers repeat them in every chunk.
 _NOT_IN_PIECES = frozenset({"role", "id", "type", "format", "channel", "index"})
 # Lists whose entries continue the last one of their type, when they have no index.
 _RUNNING_LISTS = frozenset({"content", "content+", "thinking", "thinking_blocks", "reasoning_details"})

@@ -55,7 +55,7 @@ def _raise_refusal(reply: Reply | None) -> None:
 
 
 class _Handshake(Exchange):
-    """It is sent only where nothing may be refused, as in watch mode."""
+    """A WebSocket's opening request. It is sent only where nothing may be refused, as in watch mode."""
 
     stack = "websockets"
     method = "GET"
