@@ -196,16 +196,19 @@ STEPS = [
         ),
     ),
     *in_file(
-        "acs_harness/calls/outgoing.py",
+        "acs_harness/calls/tuning.py",
         (
             "let-a-cap-raise-a-limit",
             "self.max_tokens is not None and 0 < self.max_tokens <= limit",
             "False",
             "core/test_verdicts.py::test_an_adapter_is_never_asked_to_raise_a_limit",
         ),
+    ),
+    *in_file(
+        "acs_harness/calls/outgoing.py",
         (
             "skip-a-redaction",
-            "content.redact(path[1:], replacement)",
+            "content.redact_all((path[1:], replacement) for path, replacement in redactions)",
             "pass",
             "core/test_verdicts.py::test_a_request_and_an_answer_are_redacted",
         ),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from acs_harness.calls.masks import memory_of
 from acs_harness.calls.providers import provider_of_host, route_name_at
 from acs_harness.calls.tool_traces import trace_tools
+from acs_harness.calls.tuning import Tuning
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.content import Content
 from acs_harness.formats.estimate import estimate_tokens
 from acs_harness.formats.model import ModelRequest
 from acs_harness.masking.requests import mask_known_values, redactions_to_apply
-from acs_harness.protocol.decisions import is_count
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications, Redaction
 from acs_harness.protocol.placeholders import RESTORED_OPERATIONS
@@ -30,9 +29,7 @@ class Outgoing:
         self, request: ModelRequest, server: Server | None, path: str, provider: str | None, *, movable: bool
     ) -> None:
         self.request = request
-        self.model = request.model
-        self.max_tokens = request.max_tokens
-        self.temperature = request.temperature
+        self.tuning = Tuning(request)
         self.server = server
         self.route: ModelRoute | None = None
         self.edited = False
@@ -47,7 +44,7 @@ class Outgoing:
 
     def destination(self, routes: Mapping[str, ModelRoute]) -> Json:
         address, port = self.server or (None, None)
-        return known(model=self.model, provider=self._provider(routes), address=address, port=port)
+        return known(model=self.tuning.model, provider=self._provider(routes), address=address, port=port)
 
     def payload(self, turn: Turn, additions: Json, *, with_content: bool = True) -> Json:
         request, server = self.request, self.server
@@ -55,10 +52,10 @@ class Outgoing:
             additions = {**additions, "stored_answer": True}
         payload = known(
             operation=request.operation,
-            model=known(name=self.model, provider=self._provider(turn.harness.settings.routes)),
+            model=known(name=self.tuning.model, provider=self._provider(turn.harness.settings.routes)),
             server=server._asdict() if server else None,
-            max_tokens=self.max_tokens,
-            temperature=self.temperature,
+            max_tokens=self.tuning.max_tokens,
+            temperature=self.tuning.temperature,
             stream=request.stream,
             x_harness=additions,
         )
@@ -92,16 +89,17 @@ class Outgoing:
         routes = turn.harness.settings.routes
         model, provider = _model_override(overrides)
         route_name = self._route_for(routes, provider, overrides)
-        limit, temperature = self._limit_for(overrides), self._temperature_for(overrides)
+        tuning = self.tuning
+        limit, temperature = tuning.limit_in(overrides), tuning.temperature_in(overrides)
+        model = None if model == tuning.model else model
         wanted = {
             "server": route_name is not None,
-            "model": model not in (None, self.model),
+            "model": model is not None,
             "max_tokens": limit is not None,
             "temperature": temperature is not None,
             "content": self._edit_text(change, turn),
         }
-        changes = [name for name, changed in wanted.items() if changed]
-        if frozen and changes:
+        if frozen and any(wanted.values()):
             raise CannotApply(frozen)
         if fixed and (wanted["server"] or wanted["model"]):
             raise CannotApply(fixed)
@@ -112,15 +110,11 @@ class Outgoing:
             self.request.check_movable()
             self.route, self._route_name = routes[route_name], route_name
             self.server = self.route.server
-        if model is not None and wanted["model"]:
-            self.request.set_model(model)
-            self.model = model
-        if limit is not None:
-            self.request.set_max_tokens(limit)
-            self.max_tokens = limit
-        if temperature is not None:
-            self.request.set_temperature(temperature)
-            self.temperature = temperature
+        changes = ["server"] if route_name is not None else []
+        changes += tuning.change(model, limit, temperature, moved=self.route is not None)
+        if wanted["content"]:
+            self.request.text_changed(tuning.model)
+            changes.append("content")
         self.edited = self.edited or bool(changes)
         return changes
 
@@ -167,25 +161,6 @@ class Outgoing:
         raise CannotApply(
             f"no configured route matches {provider or server}. Add one to routes (ACS_HARNESS_ROUTES)"
         )
-
-    def _limit_for(self, overrides: Json) -> int | None:
-        if "max_tokens" not in overrides:
-            return None
-        limit: int = overrides["max_tokens"]
-        if not is_count(limit, least=1):
-            raise CannotApply("max_tokens is not a whole number above zero")
-        # Some servers read a limit of zero or less as no limit.
-        already_lower = self.max_tokens is not None and 0 < self.max_tokens <= limit
-        return None if already_lower or self.request.operation == "embeddings" else limit
-
-    def _temperature_for(self, overrides: Json) -> float | None:
-        if "temperature" not in overrides:
-            return None
-        temperature: float = overrides["temperature"]
-        if type(temperature) not in (int, float) or not 0 <= temperature < math.inf:
-            raise CannotApply("temperature is not a number of zero or more")
-        unchanged = temperature == self.temperature or self.request.operation == "embeddings"
-        return None if unchanged else temperature
 
 
 def redact_content(content: Content | None, redactions: list[Redaction]) -> None:

@@ -38,6 +38,7 @@ class BedrockRequest(WireRequest):
         self.max_tokens = inner.max_tokens
         self.temperature = inner.temperature
         self.stream = self._verb.endswith("stream")
+        self.is_converse = self._verb.startswith("converse")
 
     def content(self) -> Content | None:
         return self.inner.content()

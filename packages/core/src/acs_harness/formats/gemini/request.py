@@ -75,10 +75,10 @@ class _GoogleRequest(JsonRequest):
         if not self.route_path:
             raise CannotApply("this call cannot be moved to another server")
         # The rest of the query stays behind, since `key` is a credential.
-        query = "?alt=sse" if self._wants_events() else ""
+        query = "?alt=sse" if self.wants_events() else ""
         return self.route_path + query, {"x-goog-api-key": api_key} if api_key else {}
 
-    def _wants_events(self) -> bool:
+    def wants_events(self) -> bool:
         parameters = parse_qs(self.query)
         return "sse" in (*parameters.get("alt", ()), *parameters.get("$alt", ()))
 
@@ -148,7 +148,7 @@ class GeminiRequest(_GoogleRequest):
         return GeminiAnswer(parse_object(body, _ANSWER))
 
     def stream_reader(self, content_type: str) -> StreamReader | None:
-        if is_event_stream(content_type) or (self.stream and self._wants_events()):
+        if is_event_stream(content_type) or (self.stream and self.wants_events()):
             return GeminiStream()
         return GeminiStream(ArraySplitter()) if self.stream else None
 
