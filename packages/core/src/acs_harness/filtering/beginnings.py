@@ -26,6 +26,17 @@ def beginnings_of(pattern: str) -> str:
     return f"(?:{_TOKEN.sub(_or_the_end, pattern)})"
 
 
+def unnamed(pattern: str) -> str:
+    """The pattern as a group that can be joined to others."""
+    return f"(?:{_TOKEN.sub(_without_name, pattern)})"
+
+
+def _without_name(token: re.Match[str]) -> str:
+    if token["quoted"] is not None:
+        return rf"\Q{token['quoted']}\E"
+    return "(?:" if token["named_group"] else token[0]
+
+
 def _or_the_end(token: re.Match[str]) -> str:
     if token["quoted"] is not None:
         return "".join(rf"(?:\x{{{ord(character):x}}}|\z)" for character in token["quoted"])

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import re2
 
-from acs_harness.filtering.beginnings import beginnings_of
+from acs_harness.filtering.beginnings import beginnings_of, unnamed
 from acs_harness.filtering.text_filter import Edit, Settled, may_be_a_document
 from acs_harness.protocol.stream_filter import Search
 from acs_harness.text.detectors import BUILT_IN, DETECTORS_VERSION
@@ -49,9 +49,11 @@ def redactions_of(matchers: tuple[Matcher, ...]) -> Redactions | None:
     """None if the patterns are too large to follow a stream."""
     roomy = options()
     roomy.max_mem = _MEMORY_FOR_BEGINNINGS
-    any_beginning = "|".join(map(beginnings_of, scanner_for(matchers).patterns))
+    patterns = scanner_for(matchers).patterns
+    beginning = rf"(?:{'|'.join(map(beginnings_of, patterns))})\z"
+    beginning_or_match = "|".join([beginning, *map(unnamed, patterns)])
     try:
-        return Redactions(matchers, re2.compile(rf"(?:{any_beginning})\z", roomy))
+        return Redactions(matchers, re2.compile(beginning, roomy), re2.compile(beginning_or_match, roomy))
     except re2.error:
         return None
 
@@ -59,10 +61,11 @@ def redactions_of(matchers: tuple[Matcher, ...]) -> Redactions | None:
 class Redactions:
     """The redactions of one hook. The context is the last character released, in each reading of the text."""
 
-    def __init__(self, matchers: tuple[Matcher, ...], beginnings: re2._Regexp) -> None:
+    def __init__(self, matchers: tuple[Matcher, ...], beginnings: re2._Regexp, either: re2._Regexp) -> None:
         self._matchers = matchers
         self._scanner = scanner_for(matchers)
         self._beginnings = beginnings
+        self._beginning_or_match = either
 
     def rewrite(self, text: str) -> str:
         return replace(text, find_spans(self._matchers, text))
@@ -71,6 +74,8 @@ class Redactions:
         if context is None and may_be_a_document(text):
             return Settled(0)
         context = context or _NO_CONTEXT
+        if not complete and (plain := self._settle_plain(context, text)):
+            return plain
         cuts = _Cuts(text)
         known = text if complete else text[: cuts.last_up_to(len(text))]
         readings = {(before, each.text): each for before, each in zip(context, _readings(known), strict=True)}
@@ -90,6 +95,19 @@ class Redactions:
         edits = [Edit(span.start, span.end, span.matcher.replacement) for span in found]
         lasts = (each.text[-1:] or before for before, each in zip(context, _readings(final), strict=True))
         return Settled(end, edits, tuple(lasts))
+
+    def _settle_plain(self, context: tuple[str, ...], text: str) -> Settled | None:
+        """Most pieces have one reading and no match, which a single search shows. None for the others."""
+        before = context[0]
+        joined = before + text
+        if not text or not joined.isascii() or "\\" in joined or context.count(before) < _READINGS:
+            return None
+        # A combining mark may yet change the last character.
+        known = len(joined) - (text[-1] not in _NEVER_COMBINED)
+        start, end = self._beginning_or_match.search(joined[:known].encode(), len(before)).span()
+        if end < known:
+            return None
+        return Settled(start - len(before), (), (joined[start - 1 : start],) * _READINGS)
 
     def _first_open(self, before: str, reading: Reading, otherwise: int) -> int:
         """The first position that more text could make part of a match."""

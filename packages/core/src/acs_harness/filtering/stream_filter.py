@@ -134,8 +134,7 @@ class StreamFilter(Generic[E, T]):
         for piece, text in zip(event.pieces, owners, strict=True):
             if text.kind is not Kind.DATA:
                 self._note(text, text.filter.feed(piece.container[piece.key]))
-        for lane in {piece.lane for piece in event.pieces}:
-            for other in self._lanes[lane].values():
+            for other in self._lanes[piece.lane].values():
                 if other not in owners:
                     self._complete(other)
         for lane in event.closes:
@@ -238,12 +237,12 @@ def _write_remainder(text: _Text) -> tuple[str, str] | None:
     unshown = text.slots[text.shown :]
     if whole is None or (not unshown and whole != shown):
         raise CannotApply(_SHOWN)
-    rest = whole[len(shown) :]
+    end = len(whole)
     for container, key in reversed(unshown[1:]):
-        container[key] = container[key] if rest.endswith(container[key]) else ""
-        rest = rest.removesuffix(container[key])
+        container[key] = container[key] if whole.endswith(container[key], len(shown), end) else ""
+        end -= len(container[key])
     for container, key in unshown[:1]:
-        container[key] = rest
+        container[key] = whole[len(shown) : end]
     return (judged, whole) if whole != judged else None
 
 

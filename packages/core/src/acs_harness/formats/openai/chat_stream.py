@@ -265,6 +265,9 @@ def chunk_text(chunk: JsonObject) -> EventText:
     text = EventText(pieces)
     for choice in objects_at(chunk, "choices"):
         delta, lane = object_at(choice, "delta"), choice.get("index") or 0
+        if _is_plain_text(choice, delta) and type(lane) is int:
+            pieces.append(Piece(delta, "content", ("delta", "content"), Kind.TEXT, lane))
+            continue
         signable = any(delta.get(key) for key in REASONING_BLOCKS)
         reasoning = Kind.SIGNABLE if signable else Kind.REASONING
         pieces += _pieces_in(choice, _CHOICE_LABELS, (), reasoning, lane if type(lane) is int else 0)
@@ -272,6 +275,12 @@ def chunk_text(chunk: JsonObject) -> EventText:
         # The message so far, and the sound of it, repeat text that a filter has taken out.
         text.waits |= bool(choice.get("message") or delta.get("audio"))
     return text if ANSWER_MEMBERS.issuperset(chunk) else text.add_wholes(chunk, ANSWER_MEMBERS)
+
+
+def _is_plain_text(choice: JsonObject, delta: JsonObject) -> bool:
+    """Nearly every chunk holds one piece of text and nothing else, and needs no search."""
+    others = sum(map(bool, choice.values())) - bool(choice.get("index"))
+    return others == len(delta) == 1 and type(delta.get("content")) is str and delta["content"] != ""
 
 
 def _pieces_in(
