@@ -8,17 +8,19 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from acs_harness.calls.retrieval import judge_retrieval
 from acs_harness.emitter.tracing import flush_spans, is_tracing
 from acs_harness.emitter.verdict import Verdict
+from acs_harness.errors import ConfigError
 from acs_harness.judging.approvals import ApprovalRequest
 from acs_harness.judging.callbacks import Notice
 from acs_harness.judging.harness import Harness
 from acs_harness.routes import ModelRoute
-from acs_harness.runs.current import install, uninstall
+from acs_harness.runs.current import install, run_under, uninstall
 from acs_harness.runs.identity import Identity, make_identity
 from acs_harness.runs.nesting import AgentRun, ScopeRun
 from acs_harness.runs.run import Run
-from acs_harness.runs.sessions import end_session
+from acs_harness.runs.sessions import end_named_session, end_session
 from acs_harness.runs.turn import StandInTurn
 from acs_harness.runtime.collector import protect_context
 from acs_harness.runtime.flow import Blocking, Flow, run_async, run_sync
@@ -96,6 +98,7 @@ class Guard:
         roles: Iterable[str] | None = None,
         tenant: str | None = None,
         context: Mapping[str, Any] | None = None,
+        labels: Iterable[str] | None = None,
         on_notice: Callable[[Notice], object] | None = None,
         approver: Approver | None = None,
     ) -> Scope:
@@ -106,10 +109,18 @@ class Guard:
             roles=roles,
             tenant=tenant,
             context=context,
+            labels=labels,
             on_notice=on_notice,
             approver=approver,
         )
         return Scope(new_run(self, identity))
+
+    def retrieved(self, source: str, texts: Iterable[str], *, query: str | None = None) -> list[str]:
+        """Puts retrieved texts to the Guardian, and returns them as its verdict leaves them."""
+        return run_sync(self._judge_retrieved(source, texts, query))
+
+    async def aretrieved(self, source: str, texts: Iterable[str], *, query: str | None = None) -> list[str]:
+        return await run_async(self._judge_retrieved(source, texts, query))
 
     def install(self) -> None:
         """Also judge the model calls that belong to no Run. This replaces any Guard installed before."""
@@ -144,13 +155,20 @@ class Guard:
         await run_async(self._end_process_sessions())
         await self._harness.emitter.channel.aclose()
 
+    def _judge_retrieved(self, source: str, texts: Iterable[str], query: str | None) -> Flow[list[str]]:
+        if not (isinstance(source, str) and source and isinstance(query, str | None)):
+            raise ConfigError('source must be a name, such as "contracts", and query a string or None.')
+        found = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else None
+        if found is None or not all(isinstance(text, str) for text in found):
+            raise ConfigError("texts must be a list of strings. For documents, pass the text of each.")
+        return judge_retrieval(run_under(self._harness), source, found, query)
+
     def _end_named(self, name: str, user: str | None, tenant: str | None) -> Flow[None]:
         emitter, wanted = self._harness.emitter, make_identity(session=name, user=user, tenant=tenant)
-        for session in emitter.sessions.named(wanted.session or ""):
-            turn = StandInTurn(self._harness, session)
-            matches = turn.identity.same_conversation(wanted._replace(session=None).over(turn.identity))
-            if matches and session.terms is not None and emitter.sessions.retire(emitter.channel, session):
-                yield from end_session(turn.sender, "completed")
+        for used in emitter.sessions.named(wanted.session or ""):
+            if wanted.user in (None, used.user) and wanted.tenant in (None, used.tenant):
+                turn = StandInTurn(self._harness, emitter.sessions.get(emitter.channel, used))
+                yield from end_named_session(turn.sender, turn.identity)
 
     def _uninstall(self) -> None:
         uninstall(self._harness)

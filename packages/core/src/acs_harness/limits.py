@@ -12,6 +12,8 @@ MAX_DEPTH = 128
 STOCK_ENVELOPE_BYTES = 1_000_000
 MAX_NOTICE_CHARS = 2_000
 MAX_NAMED_SESSIONS = 10_000
+# Of so many further named sessions, a process keeps only the tools and labels.
+MAX_TOUCHED_SESSIONS = 250_000
 # A session that has masked more forgets the older half.
 MAX_MASKED_VALUES = 100_000
 MAX_DEFERRALS = 3

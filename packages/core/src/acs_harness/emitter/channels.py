@@ -114,16 +114,25 @@ class EmbeddedChannel:
         self.identity: Hashable = object()
         self.needs_content: bool = self._guardian.needs_content
         self.does_io: bool = self._guardian.blocking
+        # The wait that a Guardian names is meant for a network. Only the application's own limit holds here.
+        self._timeout = settings.timeout
 
     def signer_for(self, session_id: str) -> None:
         return None
 
     def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
-        if envelope["method"] not in _LIFECYCLE:
-            # A policy sees the same values embedded as served.
-            canonical_json(envelope)
+        # Encoding also checks that a policy sees the same values embedded as served.
+        size = 0 if envelope["method"] in _LIFECYCLE else len(canonical_json(envelope))
         handle = partial(self._guardian.handle, envelope)
-        reply = (yield Blocking(handle)) if self.does_io else handle()
+        if not self._guardian.may_wait(size, envelope["method"]):
+            return result_of(handle(), envelope, None)
+        try:
+            reply = yield Blocking(handle, self._timeout)
+        except TimeoutError:
+            detail = f"The embedded Guardian gave no verdict in {self._timeout:g} seconds."
+            # A long prompt must not be a way past slow rules, under any posture.
+            is_small = size <= STOCK_ENVELOPE_BYTES
+            raise DecisionFailure(failures.TIMEOUT, detail, follows_posture=is_small) from None
         return result_of(reply, envelope, None)
 
     def close(self) -> None:

@@ -45,11 +45,17 @@ class Emitter:
         if settings.mode == "watch":
             additions["can_enforce"] = True
         additions |= {"mask": True, stream_filter.MEMBER: True}
+        servers = {name: route.server._asdict() for name, route in sorted(settings.routes.items())}
+        additions |= {"remembers": True, "route_servers": servers}
         self.hello = client_hello(self.offered, self.channel.transport, additions)
         self.sessions = table_for((self.channel.identity, repr(self.hello), settings.require))
 
     def shake_hands(self, session: Session, metadata: Json, tenant: str | None) -> Flow[Terms]:
-        message = Message(methods.HELLO, self.hello, metadata, tenant)
+        hello = self.hello
+        if session.name is not None:
+            named = {"name": session.name.name, "generation": session.generation}
+            hello = {**hello, "x_harness": {**hello["x_harness"], "session": named}}
+        message = Message(methods.HELLO, hello, session.touched.added_to(metadata), tenant)
         session.hello_id = message.request_id
         try:
             result = yield from self._exchange(session, message, self.settings.handshake_timeout)
@@ -77,8 +83,13 @@ class Emitter:
             )
 
     def send(self, session: Session, terms: Terms, message: Message) -> Flow[Decision]:
+        if remembers := terms.additions.get("remembers") is True:
+            message.metadata = session.touched.added_to(message.metadata)
         result = yield from self._exchange(session, message, terms.seconds_for(message.method))
-        return read_decision(result, message.request_id)
+        decision = read_decision(result, message.request_id)
+        if remembers:
+            session.touched.learn(decision.policy_data)
+        return decision
 
     def ping(self) -> Flow[bool]:
         """Whether the Guardian is alive. A ping is unsigned, so it says nothing about the secret."""

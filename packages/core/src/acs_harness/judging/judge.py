@@ -35,8 +35,8 @@ _DEFERRED_ASK = {"approver": {"type": "human", "id": "unspecified"}, "timeout_se
 class StaleSession(Exception):
     """The Guardian has lost the session, or has closed it. Raised only for a restartable step."""
 
-    def __init__(self, *, closed: bool) -> None:
-        self.closed = closed
+    def __init__(self, *, closed: bool, successor: int = 0) -> None:
+        self.closed, self.successor = closed, successor
 
 
 def judge(sender: Sender, step: Step) -> Flow[Decision | None]:

@@ -30,6 +30,7 @@ class DecisionFailure(Exception):
         error_code: int | None = None,
         reason: str | None = None,
         must_enforce: bool = False,
+        successor: int = 0,
     ) -> None:
         super().__init__(detail)
         self.failure = failure
@@ -39,3 +40,5 @@ class DecisionFailure(Exception):
         self.reason = reason
         # The Guardian does not allow watch mode for this key.
         self.must_enforce = must_enforce
+        # For a named session that has ended: the generation that has the name now, if the Guardian says.
+        self.successor = successor

@@ -83,6 +83,7 @@ def _guardian_error(error: Json) -> DecisionFailure:
     data = error.get("data")
     reason = data.get("reason") if isinstance(data, dict) else None
     reason = reason[:500] if isinstance(reason, str) else None
+    successor = data.get("generation") if isinstance(data, dict) else None
     explanation = reason or _ERROR_HINTS.get(code or 0, "it gave no reason")
     return DecisionFailure(
         failures.GUARDIAN_ERROR,
@@ -91,4 +92,5 @@ def _guardian_error(error: Json) -> DecisionFailure:
         error_code=code,
         reason=reason,
         must_enforce=isinstance(data, dict) and data.get("x_harness") == {"mode": "enforce"},
+        successor=successor if type(successor) is int else 0,
     )

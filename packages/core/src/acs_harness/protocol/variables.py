@@ -19,6 +19,7 @@ IN_PAYLOAD: dict[str, dict[str, tuple[str, ...]]] = {
         "stored_answer": ("x_harness", "stored_answer"),
     },
     methods.MODEL_CALL_RESULT: {"response_id": ("response_id",), "finish_reasons": ("finish_reasons",)},
+    methods.KNOWLEDGE_RETRIEVAL: {"source.name": ("source", "name")},
     methods.SUBAGENT_START: {"subagent_session": ("subagent_session_id",)},
 }
 

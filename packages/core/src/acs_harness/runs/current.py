@@ -44,6 +44,16 @@ def current_frame() -> Frame | None:
     return frame_at(FRAME.get())
 
 
+def run_under(harness: Harness) -> Run:
+    """The Run of the current code, if this Guard is around it. If not, the code counts as detached."""
+    frame = current_frame()
+    turns = list(frame.run.turns) if frame else []
+    if frame is not None and any(turn.harness is harness for turn in turns):
+        return frame.run
+    detached = StandInTurn(harness, harness.process_session(detached=True), detached=True)
+    return _StandInRun([detached, *turns], frame.run if frame else None)
+
+
 def frame_at(place: Place | None) -> Frame | None:
     if isinstance(place, Frame) and place.run.live:
         return place

@@ -23,12 +23,17 @@ class Identity(NamedTuple):
     platform: str | None = None
     # The model that the turn starts with.
     model: str | None = None
+    labels: tuple[str, ...] = ()
 
     def over(self, other: Identity) -> Identity:
-        """These values, and the other's where these have none."""
-        return Identity._make(
+        """These values, and the other's where these have none. Labels add up."""
+        merged = Identity._make(
             theirs if ours is None else ours for ours, theirs in zip(self, other, strict=True)
         )
+        return merged.with_labels(other.labels) if other.labels else merged
+
+    def with_labels(self, labels: Iterable[str]) -> Identity:
+        return self._replace(labels=tuple(dict.fromkeys([*self.labels, *labels])))
 
     def same_conversation(self, other: Identity) -> bool:
         return (self.session, self.user, self.tenant) == (other.session, other.user, other.tenant)
@@ -49,6 +54,7 @@ def make_identity(
     agent: object = None,
     platform: str | None = None,
     model: object = None,
+    labels: Iterable[str] | None = None,
 ) -> Identity:
     if not isinstance(context, Mapping | None):
         raise ConfigError(f"context must be a mapping, not a {type(context).__name__}.")
@@ -71,7 +77,15 @@ def make_identity(
         agent=_name(agent),
         platform=platform,
         model=_name(model),
+        labels=() if labels is None else _labels(labels),
     )
+
+
+def _labels(given: object) -> tuple[str, ...]:
+    labels = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(label, str) and label for label in labels):
+        raise ConfigError('labels must be a list of names, such as ["customer"].')
+    return tuple(dict.fromkeys(map(to_json, labels)))
 
 
 def _name(value: object) -> str | None:

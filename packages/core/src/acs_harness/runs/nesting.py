@@ -75,4 +75,7 @@ class ScopeRun(_NestingRun):
         stays_in_session = host.framework or (turn.is_claimed and self.identity.session is None)
         if given.session is None and stays_in_session:
             return SubagentTurn(self.harness, self.identity, turn, tool_request_id)
+        if given.labels and not turn.is_claimed and self.identity.same_conversation(around):
+            # The scope around this one has no session yet, and this one's labels must reach it when it has.
+            host.identity = turn.identity = around.with_labels(given.labels)
         return Turn(self.harness, self.identity)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from acs_harness.emitter.sessions import Session, SessionName
+from acs_harness.errors import Denied
 from acs_harness.judging.harness import DEFAULT_AGENT, Harness
 from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure, tell
 from acs_harness.judging.sender import Sender
@@ -11,7 +14,7 @@ from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import known
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.runs.identity import Identity
-from acs_harness.runtime.flow import Flow
+from acs_harness.runtime.flow import Blocking, Flow, run_sync
 
 
 def session_for(harness: Harness, identity: Identity, name: str | None) -> Session:
@@ -36,7 +39,7 @@ def join_session(sender: Sender, identity: Identity) -> Flow[None]:
             session.attempts += 1
         if (failure := session.last_refusal) is not None:
             if failure.reason == failures.SESSION_CLOSED and session.name is not None:
-                raise StaleSession(closed=True)
+                raise StaleSession(closed=True, successor=failure.successor)
             sender.terms = None
             settle_failure(sender, Step(methods.HELLO, {}, request_id=session.hello_id), failure)
             return
@@ -52,6 +55,20 @@ def end_session(sender: Sender, reason: str) -> Flow[None]:
         summary = {"step_count": session.step_count, "decision_failures": dict(session.failures)}
         yield from tell(sender, methods.SESSION_END, {"reason": reason, "summary": summary}, reason)
         session.started = False
+
+
+def end_named_session(sender: Sender, identity: Identity) -> Flow[None]:
+    """Gives the name a clean session, if this process has used the present one."""
+    session, emitter = sender.session, sender.harness.emitter
+    if not (session.terms or session.touched.entries) or not emitter.sessions.retire(
+        emitter.channel, session
+    ):
+        return
+    if session.terms is None:
+        # The session had fallen out of the table, so the Guardian may still have it open.
+        with suppress(StaleSession, Denied):
+            yield Blocking(lambda: run_sync(join_session(sender, identity)))
+    yield from end_session(sender, "completed")
 
 
 def _shake_hands(sender: Sender) -> Flow[DecisionFailure | None]:

@@ -194,14 +194,19 @@ class Turn:
         """A named session that the Guardian has closed gives way to the next. A lost one is tried again."""
         emitter = self.harness.emitter
         lost_before = False
-        for _ in range(MAX_GENERATIONS + 3):
+        for attempt in range(1, MAX_GENERATIONS + 4):
             try:
                 yield from self._start(lost_before=lost_before)
                 return
             except StaleSession as stale:
                 lost_before = not stale.closed
                 if stale.closed:
-                    emitter.sessions.retire(emitter.channel, self.session)
+                    emitter.sessions.retire(
+                        emitter.channel,
+                        self.session,
+                        successor=stale.successor,
+                        shared=attempt < MAX_GENERATIONS,
+                    )
         failure = DecisionFailure(failures.HANDSHAKE_FAILURE, "The Guardian calls every new session closed.")
         self.sender.terms = self.sender.turn_id = None
         settle_failure(self.sender, Step(methods.HELLO, {}), failure)
@@ -213,6 +218,10 @@ class Turn:
 
     def _speak_in(self, session: Session) -> None:
         harness, identity = self.harness, self.identity
+        if self.parent is not None:
+            session.touched = self.parent.session.touched
+        if identity.labels:
+            session.touched.add(("labels", label) for label in identity.labels)
         metadata = known(platform=identity.platform)
         if identity.user is not None or identity.roles is not None:
             metadata["user_context"] = identity.user_context()

@@ -60,14 +60,16 @@ class Blocking(Effect):
     """Bounded blocking work, kept off an async caller's event loop."""
 
     function: Callable[[], Any]
+    # After this long the wait ends with `TimeoutError`, and the work goes on in its thread.
+    seconds: float | None = None
 
     def run(self) -> Any:
-        return self.function()
+        return self.function() if self.seconds is None else in_thread(self.function).result(self.seconds)
 
     async def arun(self) -> Any:
         import asyncio
 
-        return await asyncio.wrap_future(in_thread(self.function))
+        return await asyncio.wait_for(asyncio.wrap_future(in_thread(self.function)), self.seconds)
 
 
 @dataclass

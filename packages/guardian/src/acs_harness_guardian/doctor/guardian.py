@@ -85,6 +85,8 @@ def _check_terms(visit: Visit, terms: Terms) -> Iterator[Finding]:
             yield Finding("problem", failure.detail)
     if dropped:
         yield Finding("warning", f"It does not evaluate: {_hooks(dropped)}.")
+    for warning in terms.additions.get("warnings") or ():
+        yield Finding("warning", printable(str(warning)))
     if terms.denies_on_failure and settings.on_failure == "proceed":
         yield Finding("warning", 'It overrides on_failure="proceed": a failure blocks the step.')
 

@@ -27,6 +27,8 @@ class Visit:
 
     def __init__(self, settings: Settings) -> None:
         self.emitter = Emitter(settings)
+        # This asks the Guardian for warnings about its store.
+        self.emitter.hello["x_harness"]["diagnose"] = True
         self.terms: Terms | None = None
         # The last reply as it came, verified or not. It only ever serves to explain a failure.
         self.reply: Json = {}

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from yaml import Node
 
+from acs_harness.protocol import methods
+from acs_harness_guardian.conditions.expressions import ConditionFailed
 from acs_harness_guardian.rules.action import Action, Reading, Settings
 from acs_harness_guardian.rules.hooks import DENIABLE_METHODS
 from acs_harness_guardian.rules.rule import Stage
 from acs_harness_guardian.rules.ruling import Ruling
-from acs_harness_guardian.rules.step import Step
+from acs_harness_guardian.rules.step import DETACHED, Step
 from acs_harness_guardian.syntax import values
 
 
@@ -21,11 +23,12 @@ class _Label(Action[str]):
         return values.text(node, self.key)
 
     def apply(self, holding: Settings[str], step: Step, ruling: Ruling) -> None:
-        if step.detached:
-            # There is no conversation to put it on.
-            return
         for rule, label in holding:
-            if step.lacks_label(label, watched=rule.watch):
+            if step.detached:
+                # There is no conversation to put it on, so what the step would bring in must not come.
+                if step.method not in methods.MODEL_HOOKS:
+                    ruling.cannot_evaluate(rule, ConditionFailed(DETACHED))
+            elif step.lacks_label(label, watched=rule.watch):
                 ruling.label(rule, label)
 
 
