@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from acs_harness.adapter.reading import aread_under, read_under
 from acs_harness.errors import ConfigError, Denied
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 _default_guard: Guard | None = None
 _default_lock = threading.Lock()
+_guards: WeakKeyDictionary[Run, Guard] = WeakKeyDictionary()
 
 
 def guard_or_default(guard: Guard | None) -> Guard:
@@ -47,10 +49,13 @@ def agent_run(
     context: Mapping[str, Any] | None = None,
     model: str | None = None,
     responds: bool = True,
+    purpose: str | None = None,
 ) -> Run:
     """A Run that has not started. It will join a scope around it, or be a subagent of an agent around it.
 
     `denied` is the subclass that its refusals are raised as. `responds=False` turns agentResponse off.
+    `purpose` is that of its main calls. Give it for an agent that another holds as a step of its own work,
+    and for each Guard after an agent's first: they would otherwise count as helpers.
     """
     identity = make_identity(
         session=session,
@@ -62,7 +67,18 @@ def agent_run(
         platform=framework,
         model=model,
     )
-    return new_run(guard, identity, denied=denied, responds=responds)
+    run = new_run(guard, identity, denied=denied, responds=responds)
+    run.main_purpose = purpose or _main_purpose_here()
+    _guards[run] = guard
+    return run
+
+
+def _main_purpose_here() -> str:
+    """An agent that another runs outside its tools, as a guardrail or a judge is run, only helps that one."""
+    frame = current_frame()
+    if frame is None:
+        return "main"
+    return frame.purpose if frame.purpose in ("helper", "compaction") else frame.run.main_purpose
 
 
 def current_run() -> Run | None:
@@ -84,6 +100,20 @@ def run_within(framework: str) -> Run | None:
     while agent is not None and agent.framework is None:
         agent = agent.outer
     return run if agent is not None and agent.framework == framework else None
+
+
+def guard_around(framework: str, *, ended_too: bool = False) -> Guard | None:
+    """The Guard of the nearest agent of that framework around this code, however many others are between."""
+    run = current_run()
+    while run is not None and not (run.framework == framework and (run.live or ended_too)):
+        run = run.outer
+    return None if run is None else _guards.get(run)
+
+
+def refuse_unjudgeable(reasoning: str) -> None:
+    """Refuses what cannot be judged call by call, such as a live session. Returns outside a Run."""
+    if (run := current_run()) is not None:
+        run.refuse_unjudgeable(reasoning)
 
 
 def with_purpose(purpose: str) -> entered:

@@ -1,8 +1,9 @@
-"""Puts a redaction, which comes as JSON, back into the Python value that it was made on."""
+"""A framework's values as JSON that a redaction can edit, and the edits put back."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from acs_harness.protocol.projection import to_json
@@ -23,3 +24,20 @@ def with_edits(value: Any, edited: Any, rebuild: Callable[[Any, Any], Any] = lam
             key: with_edits(value[key], edited[name], rebuild) for key, name in zip(value, shown, strict=True)
         }
     return rebuild(value, edited)
+
+
+def plain_copy(value: Any, **dump_options: Any) -> Any:
+    """A copy that shares no container with the value. Pydantic models become dicts, with these options."""
+    if hasattr(type(value), "model_dump"):
+        options = {"exclude_none": True, "by_alias": True, "warnings": False, **dump_options}
+        return plain_copy(value.model_dump(**options), **dump_options)
+    if isinstance(value, Mapping):
+        return {key: plain_copy(item, **dump_options) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_copy(item, **dump_options) for item in value]
+    return value
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON text."""
+    return value if isinstance(value, str) else json.dumps(to_json(value), ensure_ascii=False)

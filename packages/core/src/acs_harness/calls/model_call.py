@@ -208,12 +208,13 @@ class ModelCall:
         outgoing, routes = self._outgoing, turn.harness.settings.routes
         supersedes = next((mark.request_ids[turn] for mark in self._marks if turn in mark.request_ids), None)
         detached = turn.detached or None
-        additions = known(purpose=self._purpose, gate=self._gate, detached=detached, supersedes=supersedes)
+        purpose = self._run.main_purpose if self._purpose == "main" else self._purpose
+        additions = known(purpose=purpose, gate=self._gate, detached=detached, supersedes=supersedes)
         if tier := dict(outgoing.request.tier or ()):
             additions["tier"] = tier
         destination = outgoing.destination(routes)
         facts: Facts = {
-            "purpose": self._purpose,
+            "purpose": purpose,
             "gate": self._gate,
             "detached": detached,
             "supersedes": supersedes,

@@ -64,6 +64,8 @@ class Run(ABC):
         self.framework = identity.platform
         self.denied = denied
         self.responds = responds
+        # The purpose that its main calls are reported with. A guardrail's agent makes only `helper` calls.
+        self.main_purpose = "main"
         # One for each Guard around this code, this Run's own first. All of them must allow.
         self.turns: tuple[Turn, ...] = ()
         self.outer: Run | None = None

@@ -48,13 +48,17 @@ class Hook:
 
     def check(self) -> Any:
         """The named object, or a `ConfigError`."""
-        owner, name = self._locate()
+        owner, name = self.locate()
         found = getattr(owner, name)
         if self.parameters:
             try:
-                present = set(inspect.signature(found).parameters)
+                present = dict(inspect.signature(found).parameters)
             except (TypeError, ValueError):
-                present = set()
+                present = {}
+            # Another library's `(*args, **kwargs)` wrapper hides the parameters, and passes them all on.
+            kinds = [parameter.kind for name, parameter in present.items() if name != "self"]
+            if kinds == [inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD]:
+                return found
             if missing := [parameter for parameter in self.parameters if parameter not in present]:
                 raise self.library.changed(f"{self.target} no longer takes {', '.join(missing)}")
         return found
@@ -62,9 +66,10 @@ class Hook:
     def wrap(self, make_wrapper: Callable[[Any], Any]) -> None:
         """Put `make_wrapper(original)` in the name's place, once however often this is called."""
         self.check()
-        wrap_attribute(*self._locate(), make_wrapper)
+        wrap_attribute(*self.locate(), make_wrapper)
 
-    def _locate(self) -> tuple[Any, str]:
+    def locate(self) -> tuple[Any, str]:
+        """The module or class that holds the name, and the name."""
         module, _, path = self.target.partition(":")
         *parents, name = path.split(".")
         try:
