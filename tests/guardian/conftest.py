@@ -10,6 +10,7 @@ from acs_harness_guardian import EmbeddedGuardian
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.server.app import create_app
 from tests.guardian.client import KEY_ID, SECRET, Session, over_http
+from tests.guardian.fleet import Fleet
 from tests.guardian.processes import RedisServer, Served
 
 
@@ -78,6 +79,11 @@ def app_client(cleanup):
         return cleanup.enter_context(TestClient(create_app(str(policy), Keyring({KEY_ID: SECRET}), state)))
 
     return make
+
+
+@pytest.fixture
+def fleet_under(write_policy, state_in, cleanup):
+    return lambda rules="[]", store="memory": Fleet(write_policy(rules), state_in(store), cleanup)
 
 
 @pytest.fixture

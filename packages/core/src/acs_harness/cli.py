@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "guard an unchanged Python program and its child processes",
     "report": "summarize audit files or decision logs",
     "log": "find lines in audit files or decision logs, or verify a decision log",
+    "budgets": "show what is spent and left under each budget, or clear it",
     "doctor": "check the settings, the Guardian and the installed adapters",
 }
 

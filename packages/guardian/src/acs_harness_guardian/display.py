@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -53,3 +54,13 @@ def print_beside(console: Console, margin: Text, text: Text, width: int) -> None
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def print_columns(titles: list[str], rows: list[list[str]], *, names: int) -> None:
+    """The first `names` columns hold text and the rest numbers. No row is cut or wrapped."""
+    table = [[printable(cell) for cell in row] for row in (titles, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        padded = [(cell, " " * (width - cell_len(cell))) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + gap for cell, gap in padded[:names]] + [gap + cell for cell, gap in padded[names:]]
+        print("  ".join(cells).rstrip())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, TypeVar
 
+from acs_harness_guardian.keys.rights import Rights
+
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -25,6 +27,7 @@ _ROOT_MEMBERS = frozenset({"jsonrpc", "id", "method", "params"})
 _UUID = re.compile(r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}")
 _LARGEST_EXACT_INTEGER = 2**53 - 1
 _LONGEST_ID = 256
+_UNSIGNED = Rights()
 _KINDS = {str: "a string", dict: "an object", list: "an array", bool: "true or false"}
 
 
@@ -91,7 +94,17 @@ def _is_id(value: Any) -> bool:
 
 
 class Request:
-    __slots__ = ("agent", "id", "metadata", "method", "params", "payload", "request_id", "session_id")
+    __slots__ = (
+        "agent",
+        "id",
+        "metadata",
+        "method",
+        "params",
+        "payload",
+        "request_id",
+        "rights",
+        "session_id",
+    )
 
     def __init__(self, envelope: Any) -> None:
         if (
@@ -111,6 +124,8 @@ class Request:
         self.request_id = uuid(self.params, "request_id")
         self.session_id = uuid(self.metadata, "session_id")
         self.agent = required(self.metadata, "agent_id", str)
+        # The server sets those of the key that signed the request.
+        self.rights = _UNSIGNED
 
     @property
     def tenant(self) -> str:

@@ -47,3 +47,6 @@ def provider_of_host(address: str) -> str:
     return next(
         (name for name, pattern in _WELL_KNOWN_HOSTS.items() if re.fullmatch(pattern, host)), "unknown"
     )
+
+
+PROVIDER_NAMES = frozenset(_WELL_KNOWN_HOSTS)

@@ -49,7 +49,7 @@ class Session:
         self.agent = agent
         self.name = name
         self.generation = generation
-        self.id = _named_id(name, generation) if name and shared else new_id()
+        self.id = named_id(name, generation) if name and shared else new_id()
         self.signer = channel.signer_for(self.id)
         # The handshake's lock. No coroutine holds it, so a sync caller can always wait for it.
         self.opening = threading.Lock()
@@ -67,7 +67,7 @@ class Session:
         self.touched = Touched()
 
 
-def _named_id(name: SessionName, generation: int) -> str:
+def named_id(name: SessionName, generation: int) -> str:
     return str(uuid.uuid5(_NAMESPACE, json.dumps([*name, generation])))
 
 

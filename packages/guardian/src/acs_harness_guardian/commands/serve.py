@@ -5,10 +5,13 @@ from __future__ import annotations
 import argparse
 import copy
 import ipaddress
+import json
 import logging
 import os
 import socket
 import ssl
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
@@ -17,7 +20,8 @@ from uvicorn.config import LOGGING_CONFIG
 from acs_harness.errors import ConfigError
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.policy import load_policy
-from acs_harness_guardian.server.app import POLICY_VARIABLE
+from acs_harness_guardian.server.app import OPTIONS_VARIABLE, POLICY_VARIABLE, open_log
+from acs_harness_guardian.server.metrics import SHARED_FOLDER_VARIABLE
 from acs_harness_guardian.state import STATE_VARIABLE, open_store
 
 logger = logging.getLogger("acs_harness.guardian")
@@ -37,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"a SQLite file or Redis URL (default: {STATE_VARIABLE}, or memory)",
     )
     add("--workers", type=int, default=1, metavar="N", help="processes; more than one needs --state")
+    add("--keys", metavar="FILE", help="a key for each service, with its rights; it is reloaded too")
+    add("--log", metavar="FILE", help="append each decision to this file")
+    add("--no-metrics", action="store_true", help="do not answer at /metrics")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate chain")
     add("--tls-key", metavar="FILE", help="its private key, unless the certificate's file holds it")
     add("--tls-client-ca", metavar="FILE", help="accept only clients with a certificate from this CA")
@@ -47,11 +54,23 @@ def main(args: argparse.Namespace) -> int:
     tls_options = _tls_options(args)
     _check_settings(args, state)
     # Workers are new processes, which find their settings here.
-    os.environ.update({POLICY_VARIABLE: args.policy, STATE_VARIABLE: state})
+    options = {"keys": args.keys, "log": args.log, "metrics": not args.no_metrics, "workers": args.workers}
+    os.environ.update(
+        {POLICY_VARIABLE: args.policy, STATE_VARIABLE: state, OPTIONS_VARIABLE: json.dumps(options)}
+    )
     logging_config = copy.deepcopy(LOGGING_CONFIG)
     logging_config["loggers"]["acs_harness"] = {"handlers": ["default"], "level": "INFO", "propagate": False}
     if not args.tls_cert and not _is_loopback(args.host):
         logger.warning("Without --tls-cert, what harnesses send to %s is signed but readable.", args.host)
+    with ExitStack() as cleanup:
+        if args.workers > 1 and not args.no_metrics:
+            folder = cleanup.enter_context(TemporaryDirectory(prefix="acs-metrics-"))
+            os.environ[SHARED_FOLDER_VARIABLE] = folder
+        _run(args, logging_config, tls_options)
+    return 0
+
+
+def _run(args: argparse.Namespace, logging_config: dict[str, Any], tls_options: dict[str, Any]) -> None:
     uvicorn.run(
         "acs_harness_guardian.server.app:app_from_env",
         factory=True,
@@ -68,7 +87,6 @@ def main(args: argparse.Namespace) -> int:
         timeout_graceful_shutdown=10,
         **tls_options,
     )
-    return 0
 
 
 def _check_settings(args: argparse.Namespace, state: str) -> None:
@@ -82,7 +100,11 @@ def _check_settings(args: argparse.Namespace, state: str) -> None:
     if not 0 <= args.port <= 65535:
         raise ConfigError("--port must be from 0 to 65535.")
     load_policy(args.policy)
-    Keyring.from_env()
+    if "" in (args.keys, args.log):
+        raise ConfigError("--keys and --log each need the name of a file, and one is empty.")
+    keyring = Keyring.from_env(args.keys)
+    if args.log:
+        open_log(args.log, keyring).close()
     open_store(state, "--state" if args.state else STATE_VARIABLE, sessions=1).close()
     try:
         # It only binds: a client that waits for the port must not connect to this socket.

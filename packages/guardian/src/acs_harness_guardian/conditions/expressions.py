@@ -38,6 +38,7 @@ class Condition:
     def __init__(self, source: str) -> None:
         if len(source) > MAX_EXPRESSION_CHARS:
             raise Mistake(f"`when` is over {MAX_EXPRESSION_CHARS:,} characters.", "Split the rule.")
+        self.source = source
         self._program = _compile(source)
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise Mistake(

@@ -48,7 +48,10 @@ def background_call(result: Request, answered: Mapping[str, Any]) -> Address | N
     """Where a call waits until its answer is fetched, maybe by another session."""
     if not (response_id := rpc.optional(result.payload, "response_id", str)):
         return None
-    return Address(Kind.CALL, "answer:" + _short_hash(ascii((answered["model.provider"], response_id))))
+    # A limited key must neither settle nor replace another caller's call by naming its answer.
+    caller = (result.agent, result.tenant) if result.rights.is_limited else ()
+    answer = (answered["model.provider"], response_id, *caller)
+    return Address(Kind.CALL, "answer:" + _short_hash(ascii(answer)))
 
 
 def question(request: Request, request_id: str) -> Address:

@@ -72,9 +72,7 @@ def _settle(step: ReceivedStep, call: CallRecord) -> list[Effect]:
         return settle(step, call)
     if not call.get("stored_answer"):
         # A background call is settled when its answer is fetched.
-        return [
-            Put(address, {**call, "tenant": step.request.tenant, "agent": step.request.agent}, CALL_SECONDS)
-        ]
+        return [Put(address, dict(call), CALL_SECONDS)]
     if is_finished and (payer := step.stored.call(address)):
         return _take(address, dict(payer)) + settle(step, payer)
     return []

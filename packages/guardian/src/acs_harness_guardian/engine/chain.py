@@ -34,6 +34,10 @@ def refuse_replay(request: Request, stored: Stored) -> list[Effect]:
     marks = addresses.replay_marks(request)
     if any(stored.get(mark) is not None for mark in marks):
         raise RpcError(rpc.REPLAY_DETECTED, "This request_id or nonce was used before")
+    return take_marks(marks)
+
+
+def take_marks(marks: list[Address]) -> list[Effect]:
     return [effect for mark in marks for effect in (Expect(mark, None), Put(mark, _SEEN, REPLAY_SECONDS))]
 
 

@@ -13,22 +13,23 @@ import time
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine import chain, hooks, sessions
+from acs_harness_guardian.engine import access, chain, hooks, sessions
 from acs_harness_guardian.engine.detection import detect, may_be_slow
 from acs_harness_guardian.engine.plan import Plan
 from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.engine.settlement import release
 from acs_harness_guardian.engine.stored import Stored
 from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.prices.pricing import load_bundled_prices
 from acs_harness_guardian.rpc import Json, Request, RpcError
 from acs_harness_guardian.rules.hooks import CLOSING_METHODS
 from acs_harness_guardian.state import Kind, Store, StoreError
-from acs_harness_guardian.state.effects import Conflict, Put
-from acs_harness_guardian.state.records import Address
+from acs_harness_guardian.state.effects import Conflict, Delete, Expect, Put
+from acs_harness_guardian.state.records import Address, CallRecord
 from acs_harness_guardian.state.secrets import SharedSecret
 
 logger = logging.getLogger("acs_harness.guardian")
@@ -40,7 +41,7 @@ _ATTEMPTS = 5
 
 class Judgement(NamedTuple):
     result: Json
-    # The step, its ruling and its effects. None for a ping or a handshake.
+    # The step, its ruling and its effects. None where no rule was tried, as for a handshake.
     plan: Plan | None = None
 
 
@@ -82,27 +83,28 @@ class Engine:
             return self.store.warnings()
         return []
 
-    def answer(self, request: Request, request_hash: str | None = None, *, key: str = "") -> Json:
+    def answer(self, request: Request) -> Json:
         try:
-            result = self.judge(request, request_hash, key=key).result
+            result = self.judge(request).result
         except RpcError as error:
             return rpc.error_reply({"id": request.id}, error)
         return {"jsonrpc": "2.0", "id": request.id, "result": result}
 
-    def judge(self, request: Request, request_hash: str | None = None, *, key: str = "") -> Judgement:
+    def judge(self, request: Request, request_hash: str | None = None) -> Judgement:
         """With a `request_hash`, the request is checked for replay and joins its session's chain.
 
-        `key` is the id of the key that signed it. Raises `RpcError`.
+        Raises `RpcError`.
         """
         policy = self.policy
         if request.method == methods.PING:
             return Judgement(_pong(request))
         if request.method != methods.HELLO and request.method not in policy.rules_at:
             raise RpcError(rpc.METHOD_NOT_FOUND, "This Guardian does not evaluate that method")
+        access.check_mode(request)
         try:
             for _ in range(_ATTEMPTS):
                 with suppress(Conflict):
-                    return self._attempt(request, request_hash, policy, key)
+                    return self._attempt(request, request_hash, policy)
             raise StoreError("other steps keep changing the records that this one needs")
         except StoreError as error:
             if time.monotonic() >= self._next_store_warning:
@@ -120,19 +122,38 @@ class Engine:
                 rpc.INVALID_PARAMS, f"The step cannot be judged ({type(error).__name__})"
             ) from None
 
-    def _attempt(self, request: Request, request_hash: str | None, policy: Policy, key: str) -> Judgement:
+    def withdraw(self, judgement: Judgement) -> None:
+        """Gives back what a call reserved, when it is refused after its commit."""
+        if judgement.plan and judgement.plan.call:
+            address = judgement.plan.call.address
+            with suppress(StoreError, Conflict):
+                if call := self.store.read([address]).get(address):
+                    undoing = release(cast("CallRecord", call))
+                    self.store.commit([Expect(address, call), Delete(address), *undoing])
+
+    def _attempt(self, request: Request, request_hash: str | None, policy: Policy) -> Judgement:
         # Taken before the read, so that it has the head of any step that commits after it.
         session_chain = self._chains.of(request.session_id) if request_hash else None
         stored = Stored(self.store, request, policy, signed=bool(request_hash))
         effects = chain.refuse_replay(request, stored) if request_hash else []
+        if request.method == methods.HELLO and (eviction := access.evict_squatter(request, stored)):
+            self.store.commit(eviction)
+            stored = Stored(self.store, request, policy, signed=bool(request_hash))
+        if reason := access.trespass(request, stored):
+            if request.method == methods.HELLO:
+                raise RpcError(rpc.SESSION_REFUSED, "The key may not open the session", reason=reason)
+            return Judgement(denial(request, reason, access.KEY_NOT_ALLOWED))
+        effects += access.claim(request, stored)
         if request.method == methods.HELLO:
-            hello, opening = sessions.shake_hands(request, stored, policy, key)
+            hello, opening = sessions.shake_hands(request, stored, policy)
             self.store.commit(effects + opening)
+            if request.rights.enforce:
+                hello["x_harness"] |= access.MUST_ENFORCE
             if request.extra.get("diagnose"):
                 hello["x_harness"]["warnings"] = self.store_warnings()
             return Judgement(hello)
-        plan = self._plan(request, stored, policy, key)
-        effects += plan.effects()
+        plan = self._plan(request, stored, policy)
+        effects += plan.effects() + access.mark_subagent(request)
         result = _final(request)
         if session_chain and request_hash:
             left, result["chain_hash"] = session_chain.commit(
@@ -142,14 +163,14 @@ class Engine:
             left = self.store.commit(effects) if effects else []
         return Judgement(result | plan.verdict(left), plan)
 
-    def _plan(self, request: Request, stored: Stored, policy: Policy, key: str) -> Plan:
+    def _plan(self, request: Request, stored: Stored, policy: Policy) -> Plan:
         if not rpc.required(request.params, "acs_version", str).startswith("0.1."):
             raise sessions.unsupported_version()
         session = stored.session(request.session_id)
         closed = stored.session(request.session_id, Kind.CLOSED) if session is None else None
         if closed is None and (session is None or request.method not in session["methods"]):
             raise RpcError(rpc.NOT_NEGOTIATED, "No handshake covers this step", method=request.method)
-        step = ReceivedStep(request, stored, session or closed or {}, policy.prices, key)
+        step = ReceivedStep(request, stored, session or closed or {}, policy.prices)
         plan = Plan(policy, step)
         if session is None or (
             request.method == methods.TURN_START and sessions.successor_of(session, stored)
@@ -162,6 +183,11 @@ class Engine:
             detect(policy, step, self._secret)
             hooks.judge(plan)
         return plan
+
+
+def denial(request: Request, reason: str, code: str) -> Json:
+    """A deny that changes nothing, not even the session's chain."""
+    return _final(request) | {"decision": "deny", "reasoning": reason, "reason_codes": [code]}
 
 
 def _final(request: Request) -> Json:

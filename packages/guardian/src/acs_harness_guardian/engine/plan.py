@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from acs_harness_guardian.engine.family import FIELDS, TOOLS, Touched
 from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.engine.recording import own_variables
 from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.rules import budget
@@ -53,6 +54,8 @@ class Plan:
         """`left` is what the commit returned."""
         if self.refusal:
             return {"decision": "deny", "reasoning": self.refusal[0], "reason_codes": [self.refusal[1]]}
+        if self.step.request.marks.get("records"):
+            self.ruling.data["record"] = {"policy": self.policy.digest, "variables": own_variables(self.step)}
         budget.conclude(self.ruling, left)
         if self.step.session.get("remembers") and (news := self._news_for_harness()):
             self.ruling.data["known"] = news

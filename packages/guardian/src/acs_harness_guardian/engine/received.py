@@ -28,15 +28,13 @@ _REQUIRED_LISTS = {
 
 
 class ReceivedStep(Step):
-    def __init__(
-        self, request: Request, stored: Stored, session: SessionRecord, prices: PriceList, key: str
-    ) -> None:
+    def __init__(self, request: Request, stored: Stored, session: SessionRecord, prices: PriceList) -> None:
         self.request, self.payload = request, request.payload
         self.stored, self.session = stored, session
         self.family = family = Family(request, stored, session.get("conversation"))
         super().__init__(
             request.method,
-            {"key": key},
+            {"key": request.rights.key_id},
             prices,
             now=time.time(),
             family_id=family.id,
@@ -46,6 +44,7 @@ class ReceivedStep(Step):
             watched_labels=family.names(WATCHED_LABELS),
             detached=bool(request.marks.get("detached") or request.extra.get("detached")),
             harness_watches=request.marks.get("mode") == "watch",
+            tenant_bound=request.rights.tenants is not None,
         )
         # The variables of the model or tool call: from this payload, or kept from the call's request.
         self.call: Record | None = None

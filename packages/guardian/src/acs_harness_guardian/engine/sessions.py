@@ -25,7 +25,7 @@ DECISION_TIMEOUT_MS = 5_000
 SESSION_CLOSED = "session_closed"
 
 
-def shake_hands(request: Request, stored: Stored, policy: Policy, key: str) -> tuple[Json, list[Effect]]:
+def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json, list[Effect]]:
     """The ServerHello, and the effects that open the session."""
     hello = request.payload
     if not any(version.startswith("0.1.") for version in rpc.strings(hello, "acs_versions_supported")):
@@ -35,13 +35,13 @@ def shake_hands(request: Request, stored: Stored, policy: Policy, key: str) -> t
     if transport is None:
         raise RpcError(rpc.INVALID_PARAMS, "`transports_supported` must name http or https")
     session = _offered_in(request, policy)
-    if stored.session(request.session_id) is None:
+    if "agent" not in (stored.session(request.session_id) or ()):
         session |= {"agent": request.agent, "tenant": request.tenant}
     successor = successor_of(session, stored)
     if successor or stored.session(request.session_id, Kind.CLOSED) is not None:
         hint = {"generation": successor} if successor else {}
         raise RpcError(rpc.SESSION_REFUSED, "The session has ended", reason=SESSION_CLOSED, **hint)
-    step = ReceivedStep(request, stored, session, policy.prices, key)
+    step = ReceivedStep(request, stored, session, policy.prices)
     if reason := unmet_need(policy, step):
         raise RpcError(rpc.SESSION_REFUSED, "The policy refuses the session", reason=reason)
     effects = [
@@ -52,6 +52,7 @@ def shake_hands(request: Request, stored: Stored, policy: Policy, key: str) -> t
         *step.family.note(step.family.harness_knows),
     ]
     additions = {"remembers": True, "late_results": True} | ({"uploads": True} if policy.version > 1 else {})
+    additions["records"] = True
     return {
         "negotiated_version": methods.ACS_VERSION,
         "methods_evaluated": list(session["methods"]),

@@ -27,8 +27,11 @@ class Stored:
             links.append(Link(session, "name_key", Kind.NAME))
         elif request.method == methods.SUBAGENT_START:
             child = addresses.subagent(request)
-            wanted += [Address(kind, child) for kind in (Kind.FAMILY, Kind.SESSION)]
+            wanted += [Address(kind, child) for kind in (Kind.FAMILY, Kind.SESSION, Kind.CLOSED)]
             links.append(Link(Address(Kind.FAMILY, child), "root", Kind.FAMILY))
+        if request.rights.is_limited:
+            # The key must also cover the first session of each family that the step touches.
+            links += [link._replace(kind=Kind.SESSION) for link in links if link.field == "root"]
         self._found = store.read(wanted, links)
         if request.method == methods.MODEL_CALL_RESULT:
             # Only the fetch of a background answer reads twice, since its call's record leads to the payer.

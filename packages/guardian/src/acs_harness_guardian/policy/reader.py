@@ -14,6 +14,7 @@ from acs_harness.protocol import methods
 from acs_harness_guardian.conditions.expressions import Condition
 from acs_harness_guardian.conditions.variables import DESTINATION, VARIABLES
 from acs_harness_guardian.policy.model import Policy
+from acs_harness_guardian.policy.providers import near_misses
 from acs_harness_guardian.prices.pricing import PriceList, Rates
 from acs_harness_guardian.rules.action import Action, Reading
 from acs_harness_guardian.rules.deny import DENY
@@ -72,6 +73,9 @@ class _PolicyReader:
         version = top.values.get("version", 1)
         if version == 1:
             self._warn_of_passed_rules(rules)
+        for rule, name, meant in near_misses(rules, reading.routes or ()):
+            what = f"Rule `{rule.id}` names the provider `{name}`, which only a route of that name can match."
+            reading.warnings.add(rules[rule], Mistake(what, f"Did you mean `{meant}`?"))
         (reading.warnings if version == 1 else reading.mistakes).take(reading.doubts)
         name = os.fsencode(os.path.basename(path)).decode(errors="replace")
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]

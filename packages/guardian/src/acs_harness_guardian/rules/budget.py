@@ -183,6 +183,8 @@ def _account(rule: Rule, budget: Budget, step: Step) -> tuple[Address, int, dict
         return turn_address(step.family_id, step.turn_id), DAY, None
     agent, tenant, user = map(step.value_of, ("agent", "tenant", "user.id"))
     owner = owner_of(budget.per, agent=agent, tenant=tenant, user=user)
+    if step.tenant_bound and budget.per == "user":
+        owner["tenant"] = tenant
     return account_address(rule.id, budget, owner), _LIFE[budget.every], owner
 
 

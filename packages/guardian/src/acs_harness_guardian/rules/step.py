@@ -50,6 +50,8 @@ class Step:
     detached: bool = False
     # The harness will go ahead with the step as it is, whatever the verdict.
     harness_watches: bool = False
+    # Its key has `tenants`, so it draws on no account that the users of other tenants share.
+    tenant_bound: bool = False
     # The harness's routes. None where it does not say, and then any route is taken to be there.
     routes: Mapping[str, Server | None] | None = None
     # The key that is kept in the state, if a rule that may hold needs it.

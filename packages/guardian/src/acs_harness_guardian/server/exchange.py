@@ -13,45 +13,51 @@ from acs_harness.protocol import methods
 from acs_harness.protocol.canonical import NotCanonical, canonical_json
 from acs_harness.protocol.signing import Signer
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine.pipeline import Engine
 from acs_harness_guardian.engine.sessions import SKEW_WINDOW_MS
+from acs_harness_guardian.keys.file import Key
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.rpc import Request, RpcError, error_reply
+from acs_harness_guardian.server.service import Service
 
 
-def exchange(body: bytes, keyring: Keyring, engine: Engine) -> tuple[int, bytes]:
+def exchange(body: bytes, keyring: Keyring, service: Service) -> tuple[int, bytes]:
     """The HTTP status and the reply. Only a sender who has shown that it holds the key gets a signed one."""
     try:
         envelope = orjson.loads(body)
     except orjson.JSONDecodeError:
-        return 400, unsigned_error(None, RpcError(rpc.PARSE_ERROR, "The body is not JSON in UTF-8"))
+        return 400, reject(service, None, RpcError(rpc.PARSE_ERROR, "The body is not JSON in UTF-8"))
     try:
         request = Request(envelope)
         if request.method == methods.PING:
-            return 200, orjson.dumps(engine.answer(request))
-        signer = _signer_named_by(request, keyring)
+            return 200, orjson.dumps(service.engine.answer(request))
+        key = _key_named_by(request, keyring)
+        signer = keyring.signer(key.secret, key.rights.key_id, request.session_id)
         request_hash = _verified_hash(envelope, signer)
+        request.rights = key.rights
     except RpcError as error:
-        return 200, unsigned_error(envelope, error)
+        return 200, reject(service, envelope, error)
     try:
         _check_timestamp(request)
-        reply = engine.answer(request, request_hash, key=request.params["signature"]["key_id"])
+        reply = {"jsonrpc": "2.0", "id": request.id, "result": service.answer(request, request_hash)}
     except RpcError as error:
         reply = error_reply(envelope, error)
     return 200, signer.sign(reply, "result" if "result" in reply else "error")
 
 
-def unsigned_error(envelope: Any, error: RpcError) -> bytes:
+def reject(service: Service, envelope: Any, error: RpcError) -> bytes:
+    """It is counted and not logged, since anyone could fill the disk with such requests."""
+    if service.metrics:
+        service.metrics.rejected.inc()
     return orjson.dumps(error_reply(envelope, error))
 
 
-def _signer_named_by(request: Request, keyring: Keyring) -> Signer:
+def _key_named_by(request: Request, keyring: Keyring) -> Key:
     signature = request.params.get("signature")
     if not isinstance(signature, dict):
         raise RpcError(rpc.SIGNATURE_INVALID, "The request is not signed")
     if (key := keyring.find(signature.get("key_id"))) is None:
         raise RpcError(rpc.SIGNATURE_INVALID, "The key_id is not known; check ACS_HMAC_KEY_ID on both sides")
-    return keyring.signer(key.secret, signature["key_id"], request.session_id)
+    return key
 
 
 def _verified_hash(envelope: rpc.Json, signer: Signer) -> str:

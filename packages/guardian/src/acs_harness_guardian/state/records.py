@@ -71,6 +71,9 @@ class FamilyRecord(TypedDict, total=False):
     root: str
     conversation: str
     turn: str
+    # Whose the subagent is, if a key with limited rights started it.
+    agent: str
+    tenant: str
     members: list[str]
     tools: list[str]
     labels: list[str]
