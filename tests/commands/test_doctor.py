@@ -187,3 +187,12 @@ def test_each_library_that_has_changed_is_named(doctor, policy, monkeypatch):
     assert (status, output[-23:]) == (1, "3 problems, 0 warnings.")
     for expected in ("cannot guard httpx", "cannot guard langchain", "acs-harness-gone cannot be loaded"):
         assert expected in output
+
+
+def test_a_library_that_sends_from_native_code_is_named(doctor, policy, tmp_path, monkeypatch):
+    (tmp_path / "xai_sdk.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(libraries, "installed_adapters", list)
+    status, output = doctor({"ACS_HARNESS_POLICY": policy})
+    assert status == 0
+    assert "warning xAI's gRPC client (xai-sdk) sends from native code" in output

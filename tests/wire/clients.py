@@ -113,7 +113,7 @@ async def _requests(url, body, headers=JSON, timeout=30):
 
 @asynccontextmanager
 async def _urllib3(url, body, headers=JSON, timeout=30):
-    options = {"timeout": timeout, "preload_content": False, "retries": urllib3.Retry(None, False, False, 3)}
+    options = {"timeout": timeout, "preload_content": False, "retries": _REDIRECTS_ONLY}
     with (
         urllib3.PoolManager() as pools,
         closing(pools.request("POST", url, body=body, headers=headers, **options)) as got,
@@ -131,6 +131,7 @@ async def _urllib(url, body, headers=JSON, timeout=30):
         yield Response(got.status, got.reason, got.headers, each(iter(partial(got.read1, 4096), b"")), got)
 
 
+_REDIRECTS_ONLY = urllib3.Retry(None, connect=False, read=False, redirect=3, other=0)
 _OPENER = urllib.request.build_opener(urllib.request.HTTPSHandler(context=NO_TRUST))
 CLIENTS = {
     "httpx": partial(_httpx, httpx),

@@ -27,6 +27,8 @@ from acs_harness.runtime.flow import Blocking, Flow, run_async, run_sync
 from acs_harness.runtime.threads import follow_threads
 from acs_harness.scope import Scope
 from acs_harness.settings import load_settings
+from acs_harness.wire import install_wire_gate
+from acs_harness.wire.native_clients import warn_of_native_clients
 
 if TYPE_CHECKING:
     import ssl
@@ -85,6 +87,7 @@ class Guard:
             audit_file=audit_file,
         )
         self._harness = Harness(settings, approver=approver, on_notice=on_notice, on_verdict=on_verdict)
+        warn_of_native_clients()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Guard:
         """A copy of an agent stays under the same Guard, with its sessions and connections."""
@@ -204,6 +207,4 @@ def _keep_track_of_runs_once() -> None:
 
 @cache
 def _install_wire_gate_once() -> None:
-    from acs_harness.wire import install_wire_gate
-
     install_wire_gate()

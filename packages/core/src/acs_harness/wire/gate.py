@@ -22,6 +22,7 @@ from acs_harness.wire.exchange import Edit, Exchange, Reply, Retrying, Upstream
 from acs_harness.wire.layers import cleared, is_cleared
 from acs_harness.wire.refusal import own_refusal, refusal_reply
 from acs_harness.wire.spotting import model_request_in, must_load_body
+from acs_harness.wire.unsent import never_left
 
 _REJECTIONS = (400, 422)
 # The latest servers to have rejected `stream_options`.
@@ -36,7 +37,7 @@ def gate(exchange: Exchange) -> Flow[Reply | None] | None:
 
 
 def _load_and_judge(exchange: Exchange) -> Flow[Reply | None]:
-    if _frame_on_wire() is None:
+    if frame_on_wire() is None:
         return None
     yield Invoke(exchange.load_body)
     flow = _judge_if_model_call(exchange)
@@ -46,11 +47,11 @@ def _load_and_judge(exchange: Exchange) -> Flow[Reply | None]:
 def _judge_if_model_call(exchange: Exchange) -> Flow[Reply | None] | None:
     if is_cleared(exchange) or (request := model_request_in(exchange)) is None:
         return None
-    frame = _frame_on_wire()
+    frame = frame_on_wire()
     return None if frame is None else _judge(exchange, frame, request)
 
 
-def _frame_on_wire() -> Frame | None:
+def frame_on_wire() -> Frame | None:
     frame = current_frame()
     if frame is None or not any(turn.harness.settings.wire for turn in frame.run.turns):
         return None
@@ -122,7 +123,8 @@ class _Attempt:
             raise
         except BaseException as error:
             cause = error.cause if isinstance(error, Retrying) else error
-            yield from call.fail(cause if started else "not_sent")
+            unsent = not started or (isinstance(cause, BaseException) and never_left(cause))
+            yield from call.fail("not_sent" if unsent else cause)
             raise
         return upstream
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from acs_harness.routes import server_of
+from acs_harness.runtime.context import accounted_for
 from acs_harness.wire.exchange import Edit, Exchange
 
 
@@ -27,7 +28,8 @@ def cleared(exchange: Exchange, edit: Edit | None) -> Iterator[None]:
     clearance = _Clearance(exchange, edit)
     token = _CLEARANCE.set(clearance)
     try:
-        yield
+        with accounted_for():
+            yield
     finally:
         # A task started meanwhile has a copy of the context.
         clearance.exchange = clearance.edit = None

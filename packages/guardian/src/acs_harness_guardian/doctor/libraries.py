@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from importlib import import_module, metadata
 
 from acs_harness.errors import ConfigError
-from acs_harness.wire.hooks import check_hooks
+from acs_harness.wire.hooks import check_hooks, is_installed
+from acs_harness.wire.native_clients import NATIVE_CLIENTS, warning_about
 from acs_harness_guardian.doctor.findings import Finding
 
 _PREFIX = "acs-harness-"
@@ -22,8 +23,7 @@ def installed_adapters() -> list[str]:
 
 
 def check_adapters() -> Iterator[Finding]:
-    for variable in _NO_DOWNLOADS:
-        os.environ.setdefault(variable, "True")
+    _forbid_downloads()
     adapters = installed_adapters()
     if not adapters:
         yield Finding("ok", "None is installed. guard.scope and `acs-harness run` need none.")
@@ -32,12 +32,20 @@ def check_adapters() -> Iterator[Finding]:
 
 
 def check_http_clients() -> Iterator[Finding]:
+    _forbid_downloads()
     try:
         clients = check_hooks()
     except ConfigError as error:
         yield Finding("problem", str(error))
     else:
         yield Finding("ok", ", ".join(_with_version(client) for client in clients))
+    for about in dict.fromkeys(about for module, about in NATIVE_CLIENTS.items() if is_installed(module)):
+        yield Finding("warning", warning_about(*about))
+
+
+def _forbid_downloads() -> None:
+    for variable in _NO_DOWNLOADS:
+        os.environ.setdefault(variable, "True")
 
 
 def _check_adapter(name: str) -> Finding:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from types import SimpleNamespace
@@ -18,9 +19,10 @@ from acs_harness.errors import is_timeout
 from acs_harness.limits import MAX_REQUEST_BYTES
 from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.context import accounted_for
 from acs_harness.runtime.flow import run_async
 from acs_harness.runtime.patching import Hook
-from acs_harness.wire.exchange import Body, Edit, Exchange, Reply, Timeouts, Upstream, without
+from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply, Timeouts, Upstream, without
 from acs_harness.wire.gate import gate
 from acs_harness.wire.relay import Relay
 from acs_harness.wire.spotting import METHODS
@@ -31,22 +33,82 @@ _Handler = Callable[[Any], Awaitable[Any]]
 _closing: set[asyncio.Task[None]] = set()
 
 
-def wrap(request: Hook, *_: Hook) -> None:
-    request.wrap(_gated)
+def wrap(request: Hook, *others: Hook) -> None:
+    def keep_gated() -> None:
+        """vcrpy puts its own `_request` in place of ours, and afterwards whichever it first found there."""
+        if (author := _author_of_request()) in _WRAPPERS:
+            request.wrap(_WRAPPERS[author])
+
+    def keeping_gated(original: Any) -> Any:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            keep_gated()
+            return original(*args, **kwargs)
+
+        return wrapper
+
+    request.wrap(_WRAPPERS.get(_author_of_request(), _gated))
+    for hook in others:
+        if hook.target.endswith((":request", ".request", ".get", ".post")):
+            hook.wrap(keeping_gated)
+
+
+def _author_of_request() -> str:
+    """The package whose function is now `ClientSession._request`."""
+    module = getattr(aiohttp.ClientSession._request, "__globals__", {}).get("__name__", "")
+    return str(module).partition(".")[0]
 
 
 def _gated(original: Any) -> Any:
     async def _request(self: Any, *args: Any, **options: Any) -> Any:
         if is_guarded():
-            given = options.get("middlewares")
             ours = partial(_middleware, self, options)
-            options = {
-                **options,
-                "middlewares": (*((self._middlewares if given is None else given) or ()), ours),
-            }
+            options = {**options, "middlewares": (*_middlewares_of(self, options), ours)}
         return await original(self, *args, **options)
 
     return _request
+
+
+def _gated_above_cassette(cassette: Any) -> Any:
+    """A cassette replays without running any middleware. So aiohttp builds each request, and once the gate
+    has judged it the cassette takes the connection's place, as it does in the other libraries.
+    """
+    build_and_send = inspect.unwrap(cassette)
+
+    async def _request(self: Any, method: str, url: Any, **options: Any) -> Any:
+        if not is_guarded():
+            return await cassette(self, method, url, **options)
+        theirs, hops = _middlewares_of(self, options), itertools.count()
+
+        async def ours(request: Any, _: _Handler) -> Any:
+            payload, as_given = request.body, next(hops) == 0 and not theirs
+
+            async def send(sent: Any) -> Any:
+                given = {**options, "middlewares": (), "allow_redirects": False, "raise_for_status": False}
+                # The caller's own arguments match a cassette that was recorded with no Guard.
+                if as_given and sent is request and sent.body is payload:
+                    return await cassette(self, method, url, **given)
+                given.update(params=None, auth=None, json=None, compress=None, chunked=None)
+                given.update(headers=without(sent.headers.items(), BODY_HEADERS), data=_data_of(sent))
+                return await cassette(self, sent.method, sent.url, **given)
+
+            return await _middleware(self, options, request, send)
+
+        return await build_and_send(self, method, url, **{**options, "middlewares": (*theirs, ours)})
+
+    return _request
+
+
+_WRAPPERS = {"aiohttp": _gated, "vcr": _gated_above_cassette}
+
+
+def _middlewares_of(session: Any, options: dict[str, Any]) -> tuple[Any, ...]:
+    given = options.get("middlewares")
+    return tuple((session._middlewares if given is None else given) or ())
+
+
+def _data_of(request: Any) -> Any:
+    payload = request.body
+    return bytes(payload._value) if isinstance(payload, aiohttp.BytesPayload) else payload or None
 
 
 async def _middleware(session: Any, options: dict[str, Any], request: Any, handler: _Handler) -> Any:
@@ -57,7 +119,8 @@ async def _middleware(session: Any, options: dict[str, Any], request: Any, handl
                 # `ws_connect` keeps nothing of a response that it does not like.
                 raise reply.refusal
             return exchange.response(reply)
-    return await handler(request)
+    with accounted_for():
+        return await handler(request)
 
 
 class _Exchange(Exchange):
@@ -107,7 +170,9 @@ class _Exchange(Exchange):
             response.content = ours
 
         headers = list(response.headers.items())
-        return Upstream(response.status, response.reason, headers, read, close, response, self._decompresses)
+        # A response that a cassette has read would give the caller that body, whatever the verdict.
+        native = response if response._body is None else None
+        return Upstream(response.status, response.reason, headers, read, close, native, self._decompresses)
 
     def timeouts(self) -> Timeouts:
         # The total timeout cancels our wait too, but only until a response with no connection is returned.

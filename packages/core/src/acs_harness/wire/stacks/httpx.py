@@ -13,6 +13,7 @@ from typing import Any
 from acs_harness.limits import MAX_REQUEST_BYTES
 from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.context import accounted_for
 from acs_harness.runtime.flow import run_async, run_sync
 from acs_harness.runtime.patching import Hook
 from acs_harness.wire.exchange import BODY_HEADERS, Body, Edit, Exchange, Reply, Timeouts, Upstream, without
@@ -36,22 +37,28 @@ def wrap(send: Hook, asend: Hook) -> None:
 
 def _gated(library: Any, original: Any) -> Any:
     def _send_single_request(self: Any, request: Any) -> Any:
-        if is_guarded() and request.method in METHODS:
+        if not is_guarded():
+            return original(self, request)
+        if request.method in METHODS:
             exchange = _SyncExchange(library, partial(original, self), request)
             if (flow := gate(exchange)) is not None and (reply := run_sync(flow)) is not None:
                 return exchange.response(reply)
-        return original(self, request)
+        with accounted_for():
+            return original(self, request)
 
     return _send_single_request
 
 
 def _agated(library: Any, original: Any) -> Any:
     async def _send_single_request(self: Any, request: Any) -> Any:
-        if is_guarded() and request.method in METHODS:
+        if not is_guarded():
+            return await original(self, request)
+        if request.method in METHODS:
             exchange = _AsyncExchange(library, partial(original, self), request)
             if (flow := gate(exchange)) is not None and (reply := await run_async(flow)) is not None:
                 return exchange.response(reply)
-        return await original(self, request)
+        with accounted_for():
+            return await original(self, request)
 
     return _send_single_request
 

@@ -14,6 +14,7 @@ from urllib.error import URLError
 from acs_harness.errors import is_timeout
 from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.context import accounted_for
 from acs_harness.runtime.flow import run_sync
 from acs_harness.runtime.patching import Hook
 from acs_harness.wire import uploads
@@ -39,12 +40,15 @@ def wrap(do_open: Hook) -> None:
 
 def _gated(original: Any) -> Any:
     def do_open(self: Any, http_class: Any, req: Any, **options: Any) -> Any:
-        if is_guarded() and req.get_method().upper() in METHODS:
+        if not is_guarded():
+            return original(self, http_class, req, **options)
+        if req.get_method().upper() in METHODS:
             exchange = _Exchange(partial(original, self, http_class, **options), req)
             if (flow := gate(exchange)) is not None and (reply := run_sync(flow)) is not None:
                 return exchange.response(reply)
             req = exchange.request
-        return original(self, http_class, req, **options)
+        with accounted_for():
+            return original(self, http_class, req, **options)
 
     return do_open
 
@@ -80,7 +84,8 @@ class _Exchange(Exchange):
         def read() -> bytes:
             if not (chunk := response.read1(_READ_SIZE)):
                 response.close()
-                if response.length:
+                # vcrpy's response keeps the header's text here, and never counts it down.
+                if isinstance(response.length, int) and response.length:
                     raise http.client.IncompleteRead(b"", response.length)
             return bytes(chunk)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from functools import partial
@@ -15,6 +14,7 @@ from urllib3.util.request import set_file_position
 from acs_harness.errors import is_timeout
 from acs_harness.runs.current import is_guarded
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from acs_harness.runtime.context import accounted_for
 from acs_harness.runtime.flow import run_sync
 from acs_harness.runtime.patching import Hook
 from acs_harness.wire import uploads
@@ -34,6 +34,11 @@ from acs_harness.wire.signing import SIGNER
 from acs_harness.wire.spotting import METHODS
 
 _READ_SIZE = 2**16
+# Those of `urlopen`, in order. Another library's wrapper around it may not show them.
+_PARAMETERS = (
+    *("method", "url", "body", "headers", "retries", "redirect", "assert_same_host", "timeout"),
+    *("pool_timeout", "release_conn", "chunked", "body_pos", "preload_content", "decode_content"),
+)
 # The pool that is sending a judged request.
 _SENDING: ContextVar[object] = ContextVar("acs_harness_urllib3_pool", default=None)
 
@@ -52,12 +57,10 @@ def wrap(urlopen: Hook, *_: Hook) -> None:
 
 
 def _gated(original: Any) -> Any:
-    names = list(inspect.signature(original).parameters)[1:]
-
     def urlopen(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_guarded():
             return original(self, *args, **kwargs)
-        call = dict(zip(names, args, strict=False), **kwargs)
+        call = dict(zip(_PARAMETERS, args, strict=False), **kwargs)
         if _SENDING.get() is self and "body_pos" in call:
             raise _Again(call)
         while call["method"].upper() in METHODS:
@@ -68,9 +71,15 @@ def _gated(original: Any) -> Any:
                 return exchange.response(reply)
             except _Again as again:
                 call = exchange.next_call(again.call)
-        return original(self, **call)
+        with accounted_for():
+            return _call_with(partial(original, self), **call)
 
     return urlopen
+
+
+def _call_with(urlopen: Callable[..., Any], /, method: str, url: str, **options: Any) -> Any:
+    """Callers give these two by position, so that is where a wrapper below ours may look for them."""
+    return urlopen(method, url, **options)
 
 
 def _text(value: str | bytes) -> str:
@@ -124,12 +133,14 @@ class _Exchange(Exchange):
             call.update(url=self._sent_url, body=edit.body, headers=headers | self._signature, chunked=False)
         token = _SENDING.set(self._pool)
         try:
-            response = self._urlopen(**call)
+            response = _call_with(self._urlopen, **call)
         finally:
             _SENDING.reset(token)
+        # vcrpy answers with a stand-in, whose `read1` takes no options and undoes no encoding.
+        raw = {"decode_content": False} if isinstance(response, urllib3.BaseHTTPResponse) else {}
 
         def read() -> bytes:
-            if not (chunk := response.read1(_READ_SIZE, decode_content=False)):
+            if not (chunk := response.read1(_READ_SIZE, **raw)):
                 response.release_conn()
             return chunk or b""
 
@@ -175,24 +186,24 @@ class _Exchange(Exchange):
         native, call = reply.native, self._call
         preload = call.get("preload_content", True)
         if reply.body is None:
-            if preload:
+            if preload and isinstance(native, urllib3.BaseHTTPResponse):
                 native.read(cache_content=True)
             return native
         file: Any = BodyFile(reply.body)
         response = _Response(
             body=file,
             headers=urllib3.HTTPHeaderDict(reply.headers)
-            if native is None or reply.new_headers
+            if reply.new_headers or not isinstance(native, urllib3.BaseHTTPResponse)
             else native.headers,
             status=reply.status,
-            version=native.version if native else 11,
+            version=getattr(native, "version", None) or 11,
             reason=reply.reason,
             preload_content=preload,
             decode_content=call.get("decode_content", True),
             # requests reads cookies from it.
             original_response=getattr(native, "_original_response", None),
             pool=self._pool,
-            retries=native.retries if native else None,
+            retries=getattr(native, "retries", None),
             enforce_content_length=False,
             request_method=self.method,
             request_url=call["url"],
