@@ -33,6 +33,7 @@ _SECTIONS = (
     "messages",
     "tools",
     "people",
+    "masking",
     "programs",
 )
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,6 +30,7 @@ _KEEPALIVE_SECONDS = 4.0
 _STALE = (httpcore.RemoteProtocolError, httpcore.ReadError, httpcore.WriteError)
 
 Reply = tuple[int, bytes]
+Headers = Sequence[tuple[bytes, bytes]]
 
 
 class _Connection(httpcore.HTTPConnection):
@@ -50,19 +52,19 @@ class GuardianClient:
         }
         self.idle: IdleConnections[_Connection, httpcore.AsyncHTTPConnection] = IdleConnections()
 
-    def post(self, body: bytes, seconds: float) -> Reply:
-        deadline = time.monotonic() + seconds
+    def post(self, body: bytes, seconds: float, headers: Headers = ()) -> Reply:
+        deadline, request = time.monotonic() + seconds, self._request(body, headers)
         while connection := self.idle.take():
             if connection.has_expired():
                 connection.close()
                 continue
             try:
-                return self._post_on(connection, body, deadline)
+                return self._post_on(connection, request, deadline)
             except _STALE:
                 # Safe to send again: a Guardian that did get the request refuses it as a replay.
                 break
         with accounted_for():
-            return self._post_on(_Connection(**self._options), body, deadline)
+            return self._post_on(_Connection(**self._options), request, deadline)
 
     async def apost(self, body: bytes, seconds: float) -> Reply:
         async with asyncio.timeout(seconds):
@@ -77,14 +79,14 @@ class GuardianClient:
             with accounted_for():
                 return await self._apost_on(httpcore.AsyncHTTPConnection(**self._options), body)
 
-    def _request(self, body: bytes) -> httpcore.Request:
-        headers = [*self._headers, (b"Content-Length", b"%d" % len(body))]
+    def _request(self, body: bytes, more: Headers = ()) -> httpcore.Request:
+        headers = [*self._headers, *more, (b"Content-Length", b"%d" % len(body))]
         return httpcore.Request(b"POST", self._url, headers=headers, content=body)
 
-    def _post_on(self, connection: _Connection, body: bytes, deadline: float) -> Reply:
+    def _post_on(self, connection: _Connection, request: httpcore.Request, deadline: float) -> Reply:
         connection.backend.deadline = deadline
         try:
-            response = connection.handle_request(self._request(body))
+            response = connection.handle_request(request)
             reply = bytearray()
             for chunk in response.iter_stream():
                 _append(reply, chunk)

@@ -25,6 +25,8 @@ class Verdict:
     rule_ids: Sequence[str] = ()
     # What rules marked `watch` would have done: {"rule_id", "decision"}.
     watched: Sequence[Mapping[str, str]] = ()
+    # How many values of each kind the rules found in the step's text.
+    found: Mapping[str, int] | None = None
     failure: str | None = None
     error_code: int | None = None
     elapsed_ms: float | None = None

@@ -30,6 +30,7 @@ class Outcome(Facts, total=False):
     reason_codes: Sequence[str]
     rule_ids: Sequence[str]
     watched: Sequence[Mapping[str, str]]
+    found: Mapping[str, int] | None
     failure: str | None
     error_code: int | None
     elapsed_ms: float
@@ -125,6 +126,7 @@ def _outcome_of_refusal(refusal: Denied) -> Outcome:
 def _outcome_of(decision: Decision) -> Outcome:
     references = decision.result.get("policy_references", ())
     watched = decision.policy_data.get("watched")
+    found = as_object(decision.policy_data.get("found")) or {}
     # Only the Guardian knows these, and it tells them to a harness that keeps records.
     told = as_object(decision.policy_data.get("record"))
     return {
@@ -141,5 +143,6 @@ def _outcome_of(decision: Decision) -> Outcome:
             for entry in (watched if isinstance(watched, list) else ())
             if isinstance(entry, dict)
         ],
+        "found": {kind: count for kind, count in found.items() if type(count) is int} or None,
         "chain_hash": decision.result.get("chain_hash"),
     }

@@ -130,6 +130,12 @@ def without_media(text: str) -> str:
     return replace(text, [Span(*place, _LEFT_OUT) for place in media]) if media else text
 
 
+def media_left_out(source: Reading) -> Reading:
+    return Reading(
+        without_media(source.text), lambda: [(*each, "") for each in _media_in(source.text)], source
+    )
+
+
 def _media_in(text: str) -> list[Range]:
     return list(ranges_of(_MEDIA, text.encode(errors="replace"))) if len(text) > 20 else []
 

@@ -50,6 +50,10 @@ def _order(span: Span) -> tuple[object, ...]:
     return span.start, -span.end, inner, span.depth, span.matcher.replacement, span.kind
 
 
+def with_matcher(span: Span, matcher: Matcher) -> Span:
+    return span._replace(matcher=matcher, in_file=span.in_file and with_matcher(span.in_file, matcher))
+
+
 def value_at(text: str, span: Span) -> str:
     """The matched characters, without the escapes of the JSON around them."""
     value = _covered(text, span)

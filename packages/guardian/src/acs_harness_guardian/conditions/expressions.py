@@ -12,7 +12,9 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
+from acs_harness.text.readings import fold
 from acs_harness_guardian.conditions import guards
+from acs_harness_guardian.conditions.detected import literals_in_detected
 from acs_harness_guardian.conditions.variables import CONTENT, SESSION_AND_CALLER, TEXT, VARIABLES
 from acs_harness_guardian.syntax.document import Mistake, suggest
 
@@ -49,6 +51,11 @@ class Condition:
         if (guarded := guards.guarded(source)) != source:
             self._program = _compile(guarded)
         self.reads = _variables_in(self._program)
+        # The kinds that it asks `detected` for by name, and whether it may ask for any other.
+        literals, self.reads_all_kinds = (
+            literals_in_detected(source) if "detected" in self.reads else ([], False)
+        )
+        self.kinds = [str(_compile(literal).eval().value()) for literal in literals]
         self.reads_session_or_caller = not SESSION_AND_CALLER.isdisjoint(self.reads)
         self._reads_text_and_more = len(self.reads) > 1 and not TEXT.isdisjoint(self.reads)
         self._outcomes: dict[str, bool | None] = {}
@@ -57,6 +64,19 @@ class Condition:
         """Raises `ConditionFailed`, unless the outcome is the same whatever a `NotGiven` variable holds."""
         if self._reads_text_and_more and (outcome := self.outcome(value_of, unknown=TEXT)) is not None:
             return outcome
+        return self._holds_as_given(value_of) or self._holds_folded(value_of)
+
+    def _holds_folded(self, value_of: Callable[[str], Any]) -> bool:
+        try:
+            text = value_of("text") if "text" in self.reads else ""
+        except NotGiven:
+            return False
+        folded = fold(text)
+        return folded != text and self._holds_as_given(
+            lambda name: folded if name == "text" else value_of(name)
+        )
+
+    def _holds_as_given(self, value_of: Callable[[str], Any]) -> bool:
         data, missing = self._gather(value_of, ())
         can_do_without = all(isinstance(failure, NotGiven) for failure in missing)
         if can_do_without and (outcome := self._outcome_of(data)) is not None:

@@ -53,6 +53,7 @@ VARIABLES = {
     "tool.args": Variable(*_OBJECT, methods.TOOL_HOOKS),
     "source.name": Variable(*_STRING, (methods.KNOWLEDGE_RETRIEVAL,)),
     "text": Variable(*_STRING, methods.TEXT_HOOKS + methods.MODEL_HOOKS),
+    "detected": Variable(*_STRINGS, methods.TEXT_HOOKS + methods.MODEL_HOOKS),
 }
 
 # These are the same at every step of a turn.
@@ -61,7 +62,7 @@ CALLER = frozenset({"agent", "key", "tenant", "user.id", "user.roles", "context"
 SESSION_AND_CALLER = (CALLER - {"agent", "key"}) | {"session.tools", "session.labels"}
 DESTINATION = frozenset({"model.name", "model.provider", "server.address", "server.port"})
 # These come from the step's text, so a harness may not have sent them, and they are slow to work out.
-TEXT = frozenset({"text"})
+TEXT = frozenset({"text", "detected"})
 # These can hold a prompt or a secret, so they are never kept.
 CONTENT = TEXT | {"tool.args", "context"}
 

@@ -43,6 +43,7 @@ def decide(policy: Policy, step: Step) -> Ruling:
             for rule, outcome in outcomes:
                 if isinstance(outcome, ConditionFailed):
                     ruling.cannot_evaluate(rule, outcome)
+    ruling.found = step.found()
     ruling.held = [rule.id for rule in holding]
     return ruling
 
@@ -96,7 +97,7 @@ def _outcome(policy: Policy, rule: Rule, step: Step, ruling: Ruling) -> bool | C
             if not rule.when.holds(_view(policy, rule, step, ruling)):
                 return False
         if rule.acts_on_text:
-            step.passages()
+            step.search().require(rule.matchers)
     except ConditionFailed as failure:
         return failure.with_traceback(None)
     return True
@@ -111,10 +112,12 @@ def _view(policy: Policy, rule: Rule, step: Step, ruling: Ruling) -> Callable[[s
     destination = ruling.watched_destination if rule.watch else ruling.destination
     if destination and policy.version > 1:
         changed |= dict.fromkeys(DESTINATION) | for_cel(destination.variables())
-    return partial(_changed_value, changed, step) if changed else step.value_of
+    return partial(_changed_value, changed, rule, step) if changed or rule.detects else step.value_of
 
 
-def _changed_value(changed: Mapping[str, Any], step: Step, variable: str) -> Any:
+def _changed_value(changed: Mapping[str, Any], rule: Rule, step: Step, variable: str) -> Any:
+    if variable == "detected":
+        return step.detected(rule.detects)
     if variable not in changed:
         return step.value_of(variable)
     if changed[variable] is None:

@@ -10,6 +10,7 @@ from acs_harness_guardian.engine.recording import own_variables
 from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.rules import budget
+from acs_harness_guardian.rules.mask import MASK
 from acs_harness_guardian.rules.ruling import Ruling
 from acs_harness_guardian.state.effects import Effect, Put, Reserve
 
@@ -59,7 +60,10 @@ class Plan:
         budget.conclude(self.ruling, left)
         if self.step.session.get("remembers") and (news := self._news_for_harness()):
             self.ruling.data["known"] = news
-        return self.ruling.verdict(self.policy.name, self.policy.digest)
+        verdict = self.ruling.verdict(self.policy.name, self.policy.digest)
+        if self.ruling.mask and verdict["decision"] in ("allow", "modify") and not self.step.harness_watches:
+            verdict.setdefault("policy_data", {})["mask"] = MASK.for_harness(self.policy.rules, self.ruling)
+        return verdict
 
     def _news_for_harness(self) -> Json:
         """What its copy lacks. Tools that no rule reads are not worth carrying."""

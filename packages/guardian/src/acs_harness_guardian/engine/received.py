@@ -45,6 +45,7 @@ class ReceivedStep(Step):
             detached=bool(request.marks.get("detached") or request.extra.get("detached")),
             harness_watches=request.marks.get("mode") == "watch",
             tenant_bound=request.rights.tenants is not None,
+            restores=bool(session.get("mask")),
         )
         # The variables of the model or tool call: from this payload, or kept from the call's request.
         self.call: Record | None = None

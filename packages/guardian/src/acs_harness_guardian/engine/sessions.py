@@ -52,13 +52,13 @@ def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json,
         *step.family.note(step.family.harness_knows),
     ]
     additions = {"remembers": True, "late_results": True} | ({"uploads": True} if policy.version > 1 else {})
-    additions["records"] = True
+    additions |= {"records": True, "mask": True}
     return {
         "negotiated_version": methods.ACS_VERSION,
         "methods_evaluated": list(session["methods"]),
         "selected_transport": transport,
         "signature_algorithms_supported": [ALGORITHM],
-        "timeout_config": {"default_ms": DECISION_TIMEOUT_MS},
+        "timeout_config": {"default_ms": DECISION_TIMEOUT_MS + round(1000 * policy.longest_wait)},
         "skew_window_ms": SKEW_WINDOW_MS,
         # This loosens nothing. It leaves the posture to the harness, where "deny" would overrule it.
         "on_decision_failure": "proceed",
@@ -143,6 +143,7 @@ def _offered_in(hello: Request, policy: Policy) -> SessionRecord:
         route_servers=[_route_server(name, rpc.required(servers, name, dict)) for name in servers],
         policy=policy.digest,
         stream_filter=rpc.optional(extra, "stream_filter", bool),
+        mask=rpc.optional(extra, "mask", bool),
         remembers=rpc.optional(extra, "remembers", bool),
     )
     if keys := addresses.of_name(hello):

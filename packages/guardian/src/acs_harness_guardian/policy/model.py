@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from acs_harness.protocol import methods
 from acs_harness_guardian.prices.pricing import PriceList
@@ -11,6 +11,7 @@ from acs_harness_guardian.rules.hooks import STEP_METHODS
 from acs_harness_guardian.rules.label import LABEL
 from acs_harness_guardian.rules.registry import ACTIONS
 from acs_harness_guardian.rules.rule import Rule, Stage
+from acs_harness_guardian.text.outside import Service
 
 
 class Policy:
@@ -25,6 +26,7 @@ class Policy:
         *,
         version: int = 1,
         warnings: Iterable[str] = (),
+        services: Mapping[str, Service] | None = None,
     ) -> None:
         self.version = version
         self.name = name
@@ -40,6 +42,15 @@ class Policy:
         self.budgets = BUDGET.among(self.rules)
         self.hooks_with_budgets = {hook for rule, _ in self.budgets for hook in rule.hooks}
         self.hooks_with_text_rules = {hook for rule in self.rules if rule.needs_text for hook in rule.hooks}
+        # The outside detectors by kind, the hooks at which one may be asked, and for how many seconds.
+        self.services = services or {}
+        self.hooks_with_services = {
+            hook
+            for rule in self.rules
+            if any(matcher.kind in self.services for matcher in rule.detects + rule.matchers)
+            for hook in rule.hooks
+        }
+        self.longest_wait = max((service.timeout for service in self.services.values()), default=0)
         self.rules_with_secret = [
             rule for rule in self.rules if any(ACTIONS[key].needs_secret for key in rule.actions)
         ]

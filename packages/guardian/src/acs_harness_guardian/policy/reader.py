@@ -11,6 +11,7 @@ from typing import Any
 from yaml import MappingNode, Node, SequenceNode
 
 from acs_harness.protocol import methods
+from acs_harness.text.matchers import Matcher
 from acs_harness_guardian.conditions.expressions import Condition
 from acs_harness_guardian.conditions.variables import DESTINATION, VARIABLES
 from acs_harness_guardian.policy.model import Policy
@@ -19,6 +20,7 @@ from acs_harness_guardian.prices.pricing import PriceList, Rates
 from acs_harness_guardian.rules.action import Action, Reading
 from acs_harness_guardian.rules.deny import DENY
 from acs_harness_guardian.rules.hooks import STEP_METHODS, hook_name
+from acs_harness_guardian.rules.kinds import matchers_of, read_detectors, report_doubts
 from acs_harness_guardian.rules.notice import NOTICE
 from acs_harness_guardian.rules.registry import ACTIONS, make_rule
 from acs_harness_guardian.rules.reroute import REROUTE
@@ -26,6 +28,7 @@ from acs_harness_guardian.rules.rule import Rule, Stage
 from acs_harness_guardian.syntax import document, values
 from acs_harness_guardian.syntax.document import Mistake, Mistakes, suggest
 from acs_harness_guardian.syntax.values import Fields, Reader
+from acs_harness_guardian.text.doubts import doubts_about_condition
 
 _HOOKS = {hook_name(method): method for method in STEP_METHODS}
 
@@ -58,6 +61,7 @@ class _PolicyReader:
             "version": _version,
             "watch": values.flag,
             "models": self._models,
+            "detectors": partial(read_detectors, self._reading),
             "rules": _rule_nodes,
         }
         top = Fields(root, "A policy", readers, self._mistakes)
@@ -81,11 +85,17 @@ class _PolicyReader:
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         prices = top.values.get("models") or PriceList()
         return Policy(
-            name, digest, rules, prices, version=version, warnings=reading.warnings.lines("warning: ")
+            name,
+            digest,
+            rules,
+            prices,
+            version=version,
+            warnings=reading.warnings.lines("warning: "),
+            services=top.values.get("detectors"),
         )
 
     def _rule(self, node: Node, watch_all: bool) -> Rule:
-        readers: dict[str, Reader] = {"id": self._id, "hook": self._hooks, "when": _condition}
+        readers: dict[str, Reader] = {"id": self._id, "hook": self._hooks, "when": self._condition}
         readers |= {key: partial(self._action, action) for key, action in ACTIONS.items()}
         fields = Fields(node, "A rule", readers | {"watch": values.flag}, self._mistakes)
         if fields.lacks("id"):
@@ -103,10 +113,25 @@ class _PolicyReader:
             read.get("when"),
             {key: read[key] for key in ACTIONS if key in read},
             watch=watch_all or read.get("watch", False),
+            detects=self._detects(read.get("when")),
         )
         if "hook" in read or fields.lacks("hook"):
             self._check_hooks(rule, fields)
         return rule
+
+    def _condition(self, node: Node, name: str) -> Condition | None:
+        # What is left of an unquoted `!x` would only repeat the mistake about the tag.
+        if node.tag.startswith("!"):
+            return None
+        condition = Condition(source := values.text(node, name))
+        report_doubts(self._reading, node, doubts_about_condition(source))
+        matchers_of(self._reading, condition.kinds)
+        return condition
+
+    def _detects(self, when: Condition | None) -> tuple[Matcher, ...]:
+        if when is None:
+            return ()
+        return matchers_of(self._reading, self._reading.kinds if when.reads_all_kinds else when.kinds)
 
     def _action(self, action: Action[Any], node: Node, name: str) -> Any:
         return action.read(node, self._reading)
@@ -196,8 +221,3 @@ def _rule_nodes(node: Node, name: str) -> list[Node]:
     if not isinstance(node, SequenceNode):
         raise Mistake("`rules` must be a list.", "Start each rule with `- id:`, or write `rules: []`.")
     return list(node.value)
-
-
-def _condition(node: Node, name: str) -> Condition | None:
-    # What is left of an unquoted `!x` would only repeat the mistake about the tag.
-    return None if node.tag.startswith("!") else Condition(values.text(node, name))

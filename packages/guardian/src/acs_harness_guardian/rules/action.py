@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from yaml import Node
 
+from acs_harness.text.detectors import BUILT_IN
+from acs_harness.text.matchers import Matcher
 from acs_harness_guardian.rules.rule import Rule, Stage
 from acs_harness_guardian.rules.ruling import Ruling
 from acs_harness_guardian.rules.step import Step
@@ -31,6 +33,8 @@ class Reading:
     routes: Collection[str] | None
     # The values of the top-level keys, which are read before any rule.
     top: dict[str, Any] = field(default_factory=dict)
+    # The built-in detectors, and the file's own.
+    kinds: dict[str, Matcher] = field(default_factory=BUILT_IN.copy)
 
 
 class Action(ABC, Generic[S]):
@@ -56,6 +60,10 @@ class Action(ABC, Generic[S]):
 
     def hooks_for(self, setting: S) -> tuple[str, ...]:
         return self.hooks
+
+    def matchers(self, setting: S) -> tuple[Matcher, ...]:
+        """What it looks for in the step's text."""
+        return ()
 
     def also_needs(self, hooks: Sequence[str]) -> Iterable[str]:
         """What the harness must send beside the rule's own hooks."""

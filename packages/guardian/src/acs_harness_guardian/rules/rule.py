@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 from acs_harness.protocol import methods
+from acs_harness.text.matchers import Matcher
 from acs_harness_guardian.conditions.expressions import Condition
 
 _RELEASED_ATTRIBUTES = ("deny", "ask", "reroute", "max_tokens", "temperature", "redact", "budget", "notice")
@@ -29,9 +30,12 @@ class Rule:
     # What the file gives for each action, by its key.
     actions: Mapping[str, Any]
     watch: bool
+    # What its condition looks for through `detected`.
+    detects: tuple[Matcher, ...]
     # The registry works the rest out from the actions.
     stage: Stage
     acts_on_text: bool
+    matchers: tuple[Matcher, ...]
     needs_text: bool
     needed_methods: frozenset[str]
     stops_answers: bool

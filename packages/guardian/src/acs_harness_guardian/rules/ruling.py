@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from acs_harness.text.spans import Span
 from acs_harness_guardian.conditions.expressions import ConditionFailed
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.rules.rule import Rule
 from acs_harness_guardian.rules.step import Destination, Step
 from acs_harness_guardian.state.effects import Claim
+from acs_harness_guardian.text.passages import Path
 
 ASK_SECONDS = 300
 UNEVALUATED = "unevaluated"
@@ -26,7 +30,13 @@ class Ruling:
         self.notices: dict[str, str] = {}
         self.codes: list[str] = []
         self.overrides: Json = {}
-        self.redactions: list[Json] = []
+        # For each passage: its redactions, masks included, and what `redact` rules match in it.
+        self.redactions: dict[Path, list[Json]] = {}
+        self.redacted: dict[Path, Sequence[Span]] = {}
+        # The masked values, for the harness alone. No record may hold them.
+        self.mask: Json = {}
+        # How many values of each kind the rules found.
+        self.found: dict[str, int] = {}
         # Further members of the verdict's `policy_data`.
         self.data: Json = {}
         # The new label from each rule. Those of watched rules are seen only by watched rules.
@@ -90,11 +100,12 @@ class Ruling:
     def verdict(self, policy_name: str, policy_digest: str) -> Json:
         decision = self.decision
         verdict: Json = {"decision": decision}
-        data = dict(self.data)
+        data = self.data | ({"found": self.found} if self.found else {})
         if self.findings:
             self._explain(verdict, data, {"policy_id": policy_name, "policy_version": policy_digest})
         if decision == "modify":
-            changes = {"parameter_overrides": self.overrides, "redactions": self.redactions}
+            redactions = [each for of_passage in self.redactions.values() for each in of_passage]
+            changes = {"parameter_overrides": self.overrides, "redactions": redactions}
             verdict["modifications"] = {name: change for name, change in changes.items() if change}
         elif decision == "ask":
             verdict["ask_details"] = {

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
+from acs_harness.text.matchers import Matcher
 from acs_harness_guardian.conditions.expressions import NotGiven
 from acs_harness_guardian.prices.pricing import PriceList
 from acs_harness_guardian.text.passages import Holds, Passage, passage
+from acs_harness_guardian.text.search import Search
 
 DETACHED = (
     "it needs the session or the caller, and the call is detached from its run; "
@@ -52,6 +54,8 @@ class Step:
     harness_watches: bool = False
     # Its key has `tenants`, so it draws on no account that the users of other tenants share.
     tenant_bound: bool = False
+    # The harness can put masked values back in an answer.
+    restores: bool = True
     # The harness's routes. None where it does not say, and then any route is taken to be there.
     routes: Mapping[str, Server | None] | None = None
     # The key that is kept in the state, if a rule that may hold needs it.
@@ -63,7 +67,7 @@ class Step:
     tools_in_history: Sequence[str] = ()
     # It fetches an answer that an earlier call has paid for.
     stored_answer: bool = False
-    _passages: list[Passage] | None = field(default=None, init=False)
+    _search: Search | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.labels = self.values.setdefault("session.labels", list(self.labels))
@@ -74,9 +78,19 @@ class Step:
         return self.values[variable]
 
     def passages(self) -> list[Passage]:
-        if self._passages is None:
-            self._passages = self._find_passages()
-        return self._passages
+        return self.search().passages
+
+    def search(self) -> Search:
+        if self._search is None:
+            self._search = Search(self._find_passages())
+        return self._search
+
+    def detected(self, matchers: Sequence[Matcher]) -> list[str]:
+        """The variable `detected`, as far as a rule that looks for these kinds can tell."""
+        return self.values["detected"] if "detected" in self.values else self.search().kinds(matchers)
+
+    def found(self) -> dict[str, int]:
+        return dict(self._search.found) if self._search else {}
 
     def lacks_label(self, label: str, *, watched: bool) -> bool:
         return label not in self.labels and not (watched and label in self.watched_labels)

@@ -54,6 +54,8 @@ class SessionRecord(TypedDict, total=False):
     tenant: str
     # The harness can redact a stream as it flows.
     stream_filter: bool
+    # The harness can put masked values back.
+    mask: bool
     # The harness keeps a copy of what the session has touched.
     remembers: bool
     # The rest of these are set for a named session only. The two keys lead to records of their own.

@@ -7,11 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acs_harness.protocol.pointer import format_pointer
-from acs_harness.text.patterns import pattern_matcher
-from acs_harness.text.spans import Span, replace, resolve
+from acs_harness.text.spans import Span, replace
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.text.passages import Holds, Passage, Path
-from acs_harness_guardian.text.search import Search
 
 
 def is_stuck(passage: Passage, span: Span) -> bool:
@@ -52,24 +50,3 @@ def rewrite(
 
 def _redaction(path: Path, replacement: str) -> Json:
     return {"path": format_pointer(path), "replacement": replacement}
-
-
-class Redactor:
-    """Every pattern is matched against the original text, so the order of the rules does not matter."""
-
-    def __init__(self, rules: Sequence[Any], found: list[Passage]) -> None:
-        matchers = {
-            rule.id: pattern_matcher(
-                rule.redact.pattern.pattern.decode(), replacement=rule.redact.replacement
-            )
-            for rule in rules
-        }
-        self.redactions: list[Json] = []
-        self.matched: set[str] = set()
-        # Rules that matched where nothing can be replaced.
-        self.stuck: set[str] = set()
-        for passage, spans in Search(found).matches(matchers.values()):
-            self.redactions += rewrite(passage, resolve(spans))
-            for span in spans:
-                ids = {rule_id for rule_id, matcher in matchers.items() if matcher == span.matcher}
-                (self.stuck if is_stuck(passage, span) else self.matched).update(ids)
