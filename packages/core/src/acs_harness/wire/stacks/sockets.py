@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from acs_harness.calls.providers import provider_of_host
+from acs_harness.calls.providers import is_model_host
 from acs_harness.routes import Server
 from acs_harness.runs.current import is_guarded
 from acs_harness.runtime.context import ACCOUNTED_FOR
@@ -24,10 +24,6 @@ from acs_harness.wire.unread import UnreadCall, unjudged_frame
 logger = logging.getLogger("acs_harness")
 
 _HTTPS_PORT = 443
-
-
-def is_model_host(address: str) -> bool:
-    return provider_of_host(address) != "unknown"
 
 
 class _Host(NamedTuple):
