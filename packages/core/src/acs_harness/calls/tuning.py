@@ -25,7 +25,8 @@ class Tuning:
         self._request = request
         self.model = request.model
         self.max_tokens = request.max_tokens
-        self.temperature = request.temperature
+        # The protocol has no temperature below zero. The provider rejects one, or takes it for none.
+        self.temperature = request.temperature if (request.temperature or 0) >= 0 else None
 
     def limit_in(self, overrides: Json) -> int | None:
         """None if there is nothing to change."""
