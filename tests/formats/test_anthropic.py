@@ -258,5 +258,7 @@ def test_a_message_to_a_managed_agent_is_judged(bench, client):
     bench.answers(JSON, b"{}")
     message = {"type": "user.message", "content": [{"type": "text", "text": "hi"}]}
     client.beta.sessions.events.send("s1", events=[message])
-    assert (bench.request.operation, bench.request.content()) == ("invoke_agent", None)
+    [shown_message] = bench.request.content().to_json()["input_messages"]
+    assert bench.request.operation == "invoke_agent"
+    assert shown_message["parts"] == [{"type": "text", "content": "hi"}]
     assert request_for("/sessions/1/events", {"events": [{"type": "user.login"}]}) is None

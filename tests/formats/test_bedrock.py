@@ -238,12 +238,12 @@ def test_embeddings_and_counts_carry_the_prompt(bench, client):
     ]
 
 
-def test_other_formats_are_judged_by_model_alone():
+def test_other_formats_are_judged_by_model_and_text():
     image = request_for("/model/stability.sd3/invoke", {"prompt": "a cat"})
-    assert (image.model, image.content()) == ("stability.sd3", None)
+    assert image.model == "stability.sd3" and "a cat" in json.dumps(image.content().to_json())
     settings = {"type": "KNOWLEDGE_BASE", "knowledgeBaseConfiguration": {"modelArn": PROFILE}}
     hosted = request_for("/retrieveAndGenerate", {"input": {}, "retrieveAndGenerateConfiguration": settings})
-    assert (hosted.model, hosted.content()) == (PROFILE, None)
+    assert (hosted.model, hosted.operation) == (PROFILE, "invoke_agent")
 
 
 @pytest.mark.parametrize(

@@ -303,7 +303,7 @@ def test_what_cannot_be_judged_is_refused(path, body):
 
 def test_other_formats_are_judged_by_model_and_other_traffic_passes():
     image = request_for("/v1beta/models/imagen-4:predict", {"instances": [{"prompt": "a cat"}]})
-    assert (image.model, image.content()) == ("imagen-4", None)
+    assert image.model == "imagen-4" and "a cat" in json.dumps(image.content().to_json())
     assert request_for("/crm/interactions", {"customer": 1, "input": "called back"}) is None
 
 
@@ -328,3 +328,8 @@ def test_an_interaction_through_the_sdk(bench, client):
     events = list(client.interactions.create(model="g", input="hi", stream=True))
     deltas = [event.delta for event in events if event.event_type == "step.delta"]
     assert "".join(delta.text for delta in deltas if delta.type == "text") == MASKED
+
+
+def test_a_new_cache_names_its_model():
+    request = request_for("/v1beta/cachedContents", {"model": "models/g"})
+    assert request.read_answer("application/json", b'{"model": "models/g-001"}').model == "models/g-001"

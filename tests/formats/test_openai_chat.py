@@ -227,6 +227,7 @@ def test_a_call_that_names_an_upload_cannot_move():
             30,
         ),
         ({"completion_tokens": 20, "total_tokens": 60}, 50),
+        ({"completion_tokens": 10, "total_tokens": 20, "reasoning_tokens": 11}, 10),
         ({"completion_tokens": None}, None),
         ({"completion_tokens": "20"}, None),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats import recognition
-from acs_harness.formats.recognition import is_model_path, is_ordinary_json, recognise
+from acs_harness.formats.recognition import is_model_path, recognise
 
 JSON = "application/json"
 CHAT = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
@@ -128,21 +128,21 @@ def test_a_request_has_a_size_limit(monkeypatch):
 @pytest.mark.parametrize(
     ("path", "body", "options"),
     [
-        ("/v2/chat", CHAT, {}),
         ("/anything", CHAT, {}),
-        ("/v2/embed", {"model": "m", "texts": ["a"]}, {}),
-        ("/v1/threads/thread_1/runs", {"assistant_id": "asst_1", "model": "m"}, {}),
-        ("/predict", {"model": "m", "inputs": "a"}, {"in_model_seam": True}),
+        ("/v1/threads/thread_1/runs", {"assistant_id": "asst_1", "model": "m", "instructions": "hi"}, {}),
+        ("/run", {"model": "m", "inputs": "hi"}, {"in_model_seam": True}),
+        ("/run", {"model": "m", "question": "hi"}, {"at_model_host": True}),
     ],
 )
-def test_an_unknown_format_is_judged_by_address_and_model(path, body, options):
+def test_an_unknown_format_shows_its_text_and_takes_no_change_of_settings(path, body, options):
     request = post(path, body, **options)
-    assert (request.model, request.content()) == ("m", None)
+    [message] = request.content().to_json()["input_messages"]
+    assert (request.model, message["parts"]) == ("m", [{"type": "text", "content": "hi"}])
     for edit in request.check_movable, lambda: request.set_model("x"), lambda: request.set_max_tokens(1):
         with pytest.raises(CannotApply):
             edit()
     answer = request.read_answer(JSON, b'{"model": "m-1"}')
-    assert (answer.model, answer.content(), answer.encode()) == ("m-1", None, b'{"model": "m-1"}')
+    assert (answer.model, answer.encode()) == ("m-1", b'{"model": "m-1"}')
 
 
 def test_a_token_request_in_a_model_seam_passes():
@@ -150,18 +150,6 @@ def test_a_token_request_in_a_model_seam_passes():
     assert post("/token", {"grant_type": "refresh"}, in_model_seam=True) is None
 
 
-@pytest.mark.parametrize(
-    ("path", "body", "ordinary"),
-    [
-        ("/api/tickets/7", b'{"title": "Printer"}', True),
-        ("/api/tickets/7", b'{"model": "m", "messages": []}', False),
-        ("/api/tickets/7", b"\x1f\x8b compressed", False),
-        ("/api/tickets/7", None, False),
-        ("/v1/embeddings", b'{"input": "hi"}', False),
-        ("/v1//%65mbeddings/", b'{"input": "hi"}', False),
-        ("/v1beta/interactions/7/cancel", b'{"a": 1}', False),
-    ],
-)
-def test_the_quick_test_passes_only_what_cannot_be_a_model_call(path, body, ordinary):
-    assert is_ordinary_json(path, body) is ordinary
-    assert not ordinary or recognise("POST", path, "", JSON, lambda: body) is None
+def test_ordinary_json_is_not_parsed(monkeypatch):
+    monkeypatch.setattr(recognition, "parse", lambda *_: never_read())
+    assert post("/api/tickets/7", {"title": "Printer", "model": "LaserJet"}) is None

@@ -109,14 +109,15 @@ async def test_a_broken_request_or_coding_is_refused(guardian, provider):
         assert "cannot be decompressed" in reasoning(await fetch(post_with_httpx, chat_url(provider), chat()))
 
 
-async def test_an_unknown_format_is_judged_by_address_and_model(guardian, provider):
+async def test_an_unknown_format_is_judged_and_its_text_is_shown(guardian, provider):
     url = provider.url + "/my/own/api"
     with guardian.guard().scope():
         assert json.loads((await fetch(post_with_httpx, url, chat())).body) == {"ok": True}
     assert guardian.received("modelCallRequest")[0].payload["model"]["name"] == "main-model"
     with guardian.guard(send_content=True).scope():
-        assert "format is unknown" in reasoning(await fetch(post_with_httpx, url, chat()))
-    assert len(provider.requests) == 1
+        assert json.loads((await fetch(post_with_httpx, url, chat())).body) == {"ok": True}
+    [message] = guardian.received("modelCallRequest")[1].payload["content"]["input_messages"]
+    assert message["parts"] == [{"type": "text", "content": json.loads(chat())["messages"][0]["content"]}]
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,12 @@ from acs_harness.calls.outgoing import Outgoing
 from acs_harness.calls.permits import Permit, give_back, obtain_permit
 from acs_harness.calls.retries import RetryCheck
 from acs_harness.calls.stream_plan import StreamPlan
+from acs_harness.calls.uploads import judges_of_uploads
 from acs_harness.errors import Denied, is_timeout
 from acs_harness.filtering.restoring import Restoring
 from acs_harness.filtering.stream_filter import Rewriters
 from acs_harness.formats.content import Content
-from acs_harness.formats.model import GENERATIVE_OPERATIONS, ModelAnswer, ModelRequest
+from acs_harness.formats.model import GENERATIVE_OPERATIONS, UPLOAD, ModelAnswer, ModelRequest
 from acs_harness.judging.step import Facts, Step
 from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import failures, methods
@@ -108,6 +109,8 @@ class ModelCall:
             mark.exchanges += 1
         try:
             self._retries.raise_if_refused_before()
+            if self._outgoing.request.operation == UPLOAD:
+                self._turns = yield from judges_of_uploads(self._turns)
             for turn in self._turns:
                 self._permits.append((yield from obtain_permit(turn, self._ask_request(turn))))
         except GeneratorExit:

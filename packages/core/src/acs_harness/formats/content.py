@@ -33,6 +33,8 @@ class Editable:
     in_schema: bool = False
     # What a tool that the provider runs was given or gave. No masked value is put back in it.
     hosted: bool = False
+    # The tool that is to get this text, which stands outside its `tool_call` part. Empty if it is not named.
+    tool: str | None = None
 
 
 @dataclass(slots=True, repr=False)

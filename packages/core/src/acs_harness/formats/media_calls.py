@@ -1,7 +1,7 @@
-"""Image, audio, video, moderation and rerank calls.
+"""Image, audio and video calls, and those that score, sort or embed the text that they are sent.
 
 Providers differ on their members, so every text but a known setting is shown. A transcript is repeated
-in its words and segments, so these answers can be denied but not redacted.
+in its words and segments, so the answers to media calls can be denied but not redacted.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from typing import Any
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.codec import WireAnswer
 from acs_harness.formats.content import Content, Media, item_of, text_part
+from acs_harness.formats.generic.answer import GenericAnswer
 from acs_harness.formats.json_body import JsonObject, as_text, parse
 from acs_harness.formats.leftovers import inline_media, text_slots
-from acs_harness.formats.model import NothingGenerated
+from acs_harness.formats.model import WORDLESS_OPERATIONS, NothingGenerated
 from acs_harness.formats.multipart import Field
 from acs_harness.formats.openai.base import SETTINGS, JsonAnswer, OpenAIRequest
 from acs_harness.formats.openai.parts import CREDENTIALS
@@ -23,9 +24,10 @@ _SETTINGS = SETTINGS | (
     {"voice", "response_format", "stream_format", "output_format", "size", "quality", "style", "background"}
     | {"language", "input_fidelity", "seconds", "chunking_strategy", "timestamp_granularities", "include"}
     | {"n", "stream", "temperature", "partial_images", "output_compression"}
+    | {"truncate", "embedding_types", "output_dtype"}
 )
 _ANSWER_MEMBERS = _SETTINGS | {"object", "task", "usage", "meta", "error"}
-_DERIVED = frozenset({"logprobs", "words", "category_applied_input_types"})
+_DERIVED = frozenset({"logprobs", "words"})
 _BASE64_MEMBERS = frozenset({"b64_json", "audio"})
 
 
@@ -43,6 +45,8 @@ class MediaRequest(NothingGenerated, OpenAIRequest):
         return _user_content(parts)
 
     def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
+        if self.operation in WORDLESS_OPERATIONS:
+            return GenericAnswer(self.operation, content_type, body)
         return MediaAnswer(content_type, body)
 
 

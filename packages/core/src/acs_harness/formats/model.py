@@ -14,6 +14,14 @@ from acs_harness.formats.content import Content
 
 # The operations that can be an agent's main call.
 GENERATIVE_OPERATIONS = frozenset({"chat", "generate_content", "text_completion"})
+# A post that runs no model: it stores text with the provider, or manages what is stored there.
+UPLOAD = "upload"
+# The operations whose answers may hold counts that are not the call's own usage.
+UNMETERED_OPERATIONS = frozenset({UPLOAD, "count_tokens"})
+# The operations that write no text, so that they have no output limit and no temperature.
+WORDLESS_OPERATIONS = UNMETERED_OPERATIONS | (
+    {"embeddings", "rerank", "moderation", "classification", "ocr", "retrieval", "guardrail"}
+)
 
 
 class Usage(TypedDict, total=False):

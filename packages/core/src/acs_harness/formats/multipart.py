@@ -1,4 +1,4 @@
-"""Reads the fields of a multipart/form-data body."""
+"""Reads and rewrites the fields of a multipart/form-data body."""
 
 from __future__ import annotations
 
@@ -24,12 +24,7 @@ def form_fields(content_type: str, body: bytes) -> list[Field]:
     from email.parser import BytesHeaderParser
 
     parser = BytesHeaderParser()
-    boundary = parser.parsebytes(b"content-type: " + content_type.encode(errors="replace")).get_boundary()
-    if not boundary:
-        raise Unreadable(_BROKEN)
-    _, *sections = (b"\r\n" + body).split(b"\r\n--" + boundary.encode(errors="replace"))
-    if not sections or not sections.pop().startswith(b"--"):
-        raise Unreadable(_BROKEN)
+    _, (_, *sections, _) = _sections(content_type, body)
     fields = []
     for section in sections:
         head, separator, data = section.partition(b"\r\n\r\n")
@@ -40,3 +35,26 @@ def form_fields(content_type: str, body: bytes) -> list[Field]:
         mime_type = headers.get_content_type() if "content-type" in headers else None
         fields.append(Field(name, data, headers.get_filename() is not None, mime_type))
     return fields
+
+
+def with_field_data(content_type: str, body: bytes, data: list[bytes]) -> bytes:
+    """The same form with other data, given for each of its `form_fields`."""
+    delimiter, (preamble, *sections, end) = _sections(content_type, body)
+    heads = (section.partition(b"\r\n\r\n")[0] for section in sections)
+    sections = [head + b"\r\n\r\n" + new for head, new in zip(heads, data, strict=True)]
+    return delimiter.join([preamble, *sections, end]).removeprefix(b"\r\n")
+
+
+def _sections(content_type: str, body: bytes) -> tuple[bytes, list[bytes]]:
+    """The delimiter, and what lies before, between and after the delimiters."""
+    from email.parser import BytesHeaderParser
+
+    header = b"content-type: " + content_type.encode(errors="replace")
+    boundary = BytesHeaderParser().parsebytes(header).get_boundary()
+    if not boundary:
+        raise Unreadable(_BROKEN)
+    delimiter = b"\r\n--" + boundary.encode(errors="replace")
+    sections = (b"\r\n" + body).split(delimiter)
+    if len(sections) < 2 or not sections[-1].startswith(b"--"):
+        raise Unreadable(_BROKEN)
+    return delimiter, sections

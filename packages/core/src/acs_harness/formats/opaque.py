@@ -1,42 +1,13 @@
-"""A model request in a format that no codec reads. It can be allowed or denied, but not edited."""
+"""What a path tells of a model call whose format has no codec. `formats.generic` reads its body."""
 
 from __future__ import annotations
 
-from acs_harness.errors import CannotApply, Unreadable
-from acs_harness.formats.codec import WireAnswer, WireRequest
-from acs_harness.formats.json_body import JsonObject, as_text, parse_object
-
-_NOT_EDITABLE = "this call is in a format that the harness cannot edit"
+from typing import NamedTuple
 
 
-class OpaqueRequest(WireRequest):
-    def __init__(self, operation: str, model: str | None, path: str) -> None:
-        self.operation = operation
-        self.model = model
-        self.path = path
-
-    def encode(self) -> bytes:
-        raise CannotApply(_NOT_EDITABLE)
-
-    def for_route(self, api_key: str | None) -> tuple[str, dict[str, str]]:
-        raise CannotApply(_NOT_EDITABLE)
-
-    def read_answer(self, content_type: str, body: bytes) -> WireAnswer:
-        return OpaqueAnswer(body)
-
-
-class OpaqueAnswer(WireAnswer):
-    """Usage stays unknown, as we cannot tell what this provider's figures include."""
-
-    def __init__(self, body: bytes) -> None:
-        self._body = body
-        document: JsonObject
-        try:
-            document = parse_object(body, "the answer")
-        except Unreadable:
-            document = {}
-        self.model = as_text(document.get("model"))
-        self.response_id = as_text(document.get("id"))
-
-    def encode(self) -> bytes:
-        return self._body
+class Opaque(NamedTuple):
+    operation: str
+    # None leaves the model to be found in the path or the body.
+    model: str | None = None
+    # The members that lead to the output limit, where the API is known to have one.
+    limit_at: tuple[str, ...] = ()

@@ -43,6 +43,10 @@ class Event:
             return self.raw
         return self.with_data(dump(self.value))
 
+    def payload(self) -> bytes:
+        """`data` with the spaces around it, which matter in a stream of plain text."""
+        return self.data
+
     def with_data(self, data: bytes) -> bytes:
         return self.raw.replace(self.data, data, 1)
 
@@ -65,6 +69,10 @@ class ServerSentEvent(Event):
                 if text.startswith("event:"):
                     name = text[6:].strip()
         super().__init__(raw, b"\n".join(data).strip(), name)
+
+    def payload(self) -> bytes:
+        lines = map(_payload, self.raw.removeprefix(_BOM).splitlines())
+        return b"\n".join(line for line in lines if line is not None)
 
     def with_data(self, data: bytes) -> bytes:
         lines = [_BOM] if self.raw.startswith(_BOM) else []
@@ -144,6 +152,9 @@ class EventReader(StreamReader, ABC):
 
     One that also gives `text_in` can be filtered as it flows.
     """
+
+    # False where only the whole stream tells what its texts are, so that it must be held to be rewritten.
+    can_be_filtered = True
 
     def __init__(self, splitter: Splitter | None = None) -> None:
         self._splitter = splitter or SseSplitter()

@@ -27,7 +27,7 @@ def judge_answer(
     reading = Reading(codec, upstream)
     if call.passive:
         return _reply(upstream, WatchedBody(call, upstream, reading))
-    if reading.has_events and call.rewriters and not call.holds:
+    if reading.can_be_filtered and call.rewriters and not call.holds:
         return _reply(
             upstream, FilteredBody(call, upstream, reading), without(upstream.headers, _OF_THE_OLD_BODY)
         )

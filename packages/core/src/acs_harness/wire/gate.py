@@ -8,10 +8,12 @@ from functools import partial
 from typing import Any
 
 from acs_harness.calls.model_call import ModelCall
+from acs_harness.calls.uploads import judges_of_uploads
 from acs_harness.errors import CannotApply, Denied
 from acs_harness.formats.codec import WireRequest
-from acs_harness.formats.model import ModelRequest
-from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.generic.request import GenericRequest
+from acs_harness.formats.model import UPLOAD, ModelRequest
+from acs_harness.formats.opaque import Opaque
 from acs_harness.protocol import methods
 from acs_harness.routes import Server, server_of
 from acs_harness.runs.current import current_frame
@@ -47,8 +49,20 @@ def _load_and_judge(exchange: Exchange) -> Flow[Reply | None]:
 def _judge_if_model_call(exchange: Exchange) -> Flow[Reply | None] | None:
     if is_cleared(exchange) or (request := model_request_in(exchange)) is None:
         return None
-    frame = frame_on_wire()
-    return None if frame is None else _judge(exchange, frame, request)
+    if (frame := frame_on_wire()) is None:
+        return None
+    return (_judge_upload if request.operation == UPLOAD else _judge)(exchange, frame, request)
+
+
+def _judge_upload(exchange: Exchange, frame: Frame, request: ModelRequest) -> Flow[Reply | None]:
+    """A streamed file is read only once it is known that some Guardian judges uploads."""
+    if not (yield from judges_of_uploads(frame.run.turns)):
+        return None
+    if exchange.body is not None:
+        return (yield from _judge(exchange, frame, request))
+    yield Invoke(exchange.load_body)
+    loaded = model_request_in(exchange)
+    return None if loaded is None else (yield from _judge(exchange, frame, loaded))
 
 
 def frame_on_wire() -> Frame | None:
@@ -76,13 +90,18 @@ def _judge(exchange: Exchange, frame: Frame, request: ModelRequest) -> Flow[Repl
         return refusal_reply(refusal, exchange.target.partition("?")[0])
 
 
+def _unread(path: str) -> WireRequest:
+    """Reads the answer to a request that could not be read, which only watch mode lets go."""
+    return GenericRequest(Opaque("chat"), path, "", None)
+
+
 class _Attempt:
     """One request and its one result."""
 
     def __init__(self, exchange: Exchange, frame: Frame, request: ModelRequest) -> None:
         self._exchange = exchange
         self._path, _, self._query = exchange.target.partition("?")
-        self._codec = request if isinstance(request, WireRequest) else OpaqueRequest("chat", None, self._path)
+        self._codec = request if isinstance(request, WireRequest) else _unread(self._path)
         self._server = server_of(exchange.origin)
         self.asked_usage = False
 

@@ -33,7 +33,7 @@ class Reading:
         except Exception as error:
             self.fault = error
         self.is_stream = self._reader is not None
-        self.has_events = isinstance(self._reader, EventReader)
+        self.can_be_filtered = isinstance(self._reader, EventReader) and self._reader.can_be_filtered
         self._events_filtered = 0
         # How many bytes have come, after decompression.
         self.size = 0

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
+import re
+from functools import lru_cache, partial
 
 from acs_harness.calls.model_call import UnreadableRequest
+from acs_harness.calls.providers import is_under_route, model_paths_at
 from acs_harness.errors import Unreadable
 from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.openai.paths import REALTIME_REFUSAL
-from acs_harness.formats.recognition import is_model_path, is_ordinary_json, recognise
+from acs_harness.formats.recognition import is_model_path, is_upload, recognise
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
+from acs_harness.routes import ROUTE_SERVERS, Server, server_of
+from acs_harness.runs.current import current_frame
 from acs_harness.runs.run import Frame
 from acs_harness.runtime.context import FRAME
 from acs_harness.wire.compression import Decoder
@@ -26,32 +30,50 @@ def must_load_body(exchange: Exchange) -> bool:
     if exchange.method != "POST":
         return False
     length = exchange.header("content-length")
-    if length.isdecimal() and exchange.header("content-type").startswith("application/json"):
-        return int(length) <= MAX_REQUEST_BYTES or _on_model_path(exchange)
-    return _on_model_path(exchange)
+    is_json = exchange.header("content-type").startswith("application/json")
+    if is_json and length.isdecimal() and int(length) <= MAX_REQUEST_BYTES:
+        return True
+    path = exchange.target.partition("?")[0]
+    return _on_model_path(exchange) or (_at_model_host(exchange, path) and not is_upload(path))
 
 
 def model_request_in(exchange: Exchange) -> ModelRequest | None:
     """A new codec each time, or an `UnreadableRequest`, or None for other traffic."""
     path, _, query = exchange.target.partition("?")
     frame = FRAME.get()
-    in_model_seam = isinstance(frame, Frame) and frame.seam is not None
-    if exchange.method == "POST" and not in_model_seam and is_ordinary_json(path, exchange.body):
-        return None
+    posts = exchange.method == "POST"
     try:
-        if exchange.method == "GET" and path.endswith(_SOCKETS) and exchange.header("upgrade"):
+        if not posts and path.endswith(_SOCKETS) and exchange.header("upgrade"):
             raise Unreadable(REALTIME_REFUSAL)
         return recognise(
             exchange.method,
             path,
             query,
-            exchange.header("content-type") if exchange.method == "POST" else "",
+            exchange.header("content-type") if posts else "",
             partial(_plain_body, exchange),
-            in_model_seam=in_model_seam,
+            in_model_seam=isinstance(frame, Frame) and frame.seam is not None,
+            at_model_host=posts and _at_model_host(exchange, path),
             header=exchange.header,
         )
     except Exception as error:
         return UnreadableRequest(error)
+
+
+def _at_model_host(exchange: Exchange, path: str) -> bool:
+    """At a provider's host, or under the `base_url` of a route."""
+    server, model_paths = _host_of(exchange.origin)
+    if model_paths is not None and model_paths.match(path):
+        return True
+    if server not in ROUTE_SERVERS or (frame := current_frame()) is None:
+        return False
+    routes = (route for turn in frame.run.turns for route in turn.harness.settings.routes.values())
+    return any(is_under_route(route, server, path) for route in routes)
+
+
+@lru_cache(maxsize=1024)
+def _host_of(origin: str) -> tuple[Server | None, re.Pattern[str] | None]:
+    server = server_of(origin)
+    return server, model_paths_at(server.address) if server else None
 
 
 def _on_model_path(exchange: Exchange) -> bool:

@@ -14,7 +14,7 @@ from acs_harness.formats.anthropic.request import VERTEX_PATH, AnthropicRequest,
 from acs_harness.formats.blocks import Body, required
 from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
-from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.opaque import Opaque
 
 __all__ = ["PATH_HINT", "AnthropicAnswer", "AnthropicRequest", "match"]
 
@@ -31,7 +31,7 @@ _AGENT_INPUT = (
 )
 
 
-def match(path: str, query: str, body: Body) -> WireRequest | None:
+def match(path: str, query: str, body: Body) -> WireRequest | Opaque | None:
     if vertex := VERTEX_PATH.search(path):
         codec = CountTokensRequest if vertex["name"] == "count-tokens" else AnthropicRequest
         return codec(required(body), path, query)
@@ -52,23 +52,23 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
             raise Unreadable("a batch job cannot be judged call by call: send its requests one at a time")
         return None
     if found[1].startswith("sessions"):
-        return OpaqueRequest("invoke_agent", None, path) if _speaks_to_an_agent(parsed) else None
+        return Opaque("invoke_agent") if _speaks_to_an_agent(parsed) else None
     model = as_text(parsed.get("model"))
     if found[1] == "complete":
-        return OpaqueRequest("text_completion", model, path) if model and "prompt" in parsed else None
+        return Opaque("text_completion", model) if model and "prompt" in parsed else None
     return (
         AnthropicRequest(parsed, path, query) if model and isinstance(parsed.get("messages"), list) else None
     )
 
 
-def _hosted_job(path: str, body: Body) -> WireRequest | None:
+def _hosted_job(path: str, body: Body) -> WireRequest | Opaque | None:
     """A deployment starts an agent, and a dream has a model rework what sessions remembered."""
     if path.endswith("/run"):
-        return OpaqueRequest("invoke_agent", None, path)
+        return Opaque("invoke_agent")
     parsed = body() or {}
     model = as_text(parsed.get("model")) or as_text(as_object(parsed.get("model")).get("id"))
     is_job = model and "inputs" in parsed if path.endswith("/dreams") else _speaks_to_an_agent(parsed)
-    return OpaqueRequest("invoke_agent", model, path) if is_job else None
+    return Opaque("invoke_agent", model) if is_job else None
 
 
 def _speaks_to_an_agent(body: JsonObject) -> bool:

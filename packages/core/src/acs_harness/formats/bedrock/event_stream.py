@@ -19,25 +19,29 @@ _BROKEN = "a frame of the answer's event stream is broken"
 class Frame(Event):
     """`name` is the event's type, or for a failure the exception's."""
 
-    __slots__ = ("_wrapper", "failed")
+    __slots__ = ("_payload", "failed", "wrapper")
 
     def __init__(self, raw: bytes) -> None:
         headers, payload = _decoded(raw)
         self.failed = headers.get(":message-type") in ("error", "exception")
         name = headers.get(":exception-type") or headers.get(":error-code") or headers.get(":event-type")
-        self._wrapper = None
+        self.wrapper = None
         if name == "chunk" and not self.failed:
             # InvokeModel wraps the model's own JSON event in base64.
-            self._wrapper = parse_object(payload, "a chunk of the answer's stream")
+            self.wrapper = parse_object(payload, "a chunk of the answer's stream")
             try:
-                payload = base64.b64decode(self._wrapper.get("bytes") or "")
+                payload = base64.b64decode(self.wrapper.get("bytes") or "")
             except (TypeError, ValueError):
                 raise Unreadable(_BROKEN) from None
         super().__init__(raw, payload.strip() or (b"{}" if self.failed else b""), str(name))
+        self._payload = payload
+
+    def payload(self) -> bytes:
+        return self._payload
 
     def with_data(self, data: bytes) -> bytes:
-        if self._wrapper is not None:
-            data = dump(self._wrapper | {"bytes": base64.b64encode(data).decode()})
+        if self.wrapper is not None:
+            data = dump(self.wrapper | {"bytes": base64.b64encode(data).decode()})
         headers = self.raw[_PRELUDE.size : _PRELUDE.size + _PRELUDE.unpack_from(self.raw)[1]]
         return frame(headers, data)
 

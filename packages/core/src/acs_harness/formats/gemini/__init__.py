@@ -27,7 +27,7 @@ from acs_harness.formats.gemini.request import (
     GeminiRequest,
 )
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
-from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.opaque import Opaque
 from acs_harness.formats.openai.paths import REALTIME_REFUSAL
 
 __all__ = ["PATH_HINT", "GeminiAnswer", "GeminiRequest", "match", "match_stored"]
@@ -56,13 +56,13 @@ _ONLY_GOOGLES = re.compile(r"/(?:v1(?:alpha|beta)\d*|locations/[^/]+)/interactio
 _TRIGGER_RUN = re.compile(r"(?:^/v1|/v1alpha|/v1beta)/triggers/[^/]+/executions$")
 
 
-def match(path: str, query: str, body: Body) -> WireRequest | None:
+def match(path: str, query: str, body: Body) -> WireRequest | Opaque | None:
     found = PATH_HINT.search(path)
     if found is None:
         return None
     verb = found[1] or found[2]
     if verb is None:
-        return OpaqueRequest("invoke_agent", None, path) if _TRIGGER_RUN.search(path) else None
+        return Opaque("invoke_agent") if _TRIGGER_RUN.search(path) else None
     if verb in _BATCHES:
         raise Unreadable("a batch job cannot be judged call by call: send its requests one at a time")
     if found[2]:
@@ -70,7 +70,7 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
     target = MODEL_PATH.search(path)
     if target is None:
         # Gateways such as Code Assist wrap the request, and name the model beside it.
-        return OpaqueRequest(_operation(verb), as_text(required(body).get("model")), path)
+        return Opaque(_operation(verb), as_text(required(body).get("model")))
     if verb in _CODECS:
         return _CODECS[verb](required(body), path, query)
     if "/publishers/anthropic/" in path and verb in ("rawPredict", "streamRawPredict"):
@@ -78,7 +78,7 @@ def match(path: str, query: str, body: Body) -> WireRequest | None:
     name = unquote(target["name"])
     if verb == "predict" and _embeds_text(name, required(body)):
         return EmbeddingRequest(required(body), path, query)
-    return OpaqueRequest("embeddings" if "embedding" in name else _operation(verb), name, path)
+    return Opaque("embeddings" if "embedding" in name else _operation(verb), name)
 
 
 def match_stored(method: str, path: str, query: str, *, google_client: bool) -> WireRequest | None:
@@ -93,13 +93,15 @@ def match_stored(method: str, path: str, query: str, *, google_client: bool) -> 
     return StoredInteractionRequest(path, query)
 
 
-def _match_collection(collection: str, path: str, query: str, body: JsonObject | None) -> WireRequest | None:
+def _match_collection(
+    collection: str, path: str, query: str, body: JsonObject | None
+) -> WireRequest | Opaque | None:
     if collection == "cachedContents":
         return CacheRequest(required(lambda: body), path, query)
     # Other services have paths with these names too.
     if collection == "triggers":
         agent = as_text(as_object(as_object(body).get("interaction")).get("agent"))
-        return OpaqueRequest("invoke_agent", agent, path) if agent else None
+        return Opaque("invoke_agent", agent) if agent else None
     if body is None or "jsonrpc" in body or not as_text(body.get("model") or body.get("agent")):
         return None
     if collection == "decisions":

@@ -184,6 +184,7 @@ class CacheRequest(CountTokensRequest):
         tokens = number(as_object(field(answer.body, "usageMetadata")), "totalTokenCount")
         answer.usage = blocks.usage_of(input_tokens=tokens, cache_write_input_tokens=tokens)
         answer.response_id = as_text(answer.body.get("name"))
+        answer.model = as_text(answer.body.get("model"))
         return answer
 
 

@@ -131,7 +131,7 @@ def usage_of(reported: Any) -> Usage | None:
         uncounted = total - input_tokens - output_tokens if total else 0
         if uncounted > 0 and reasoning in (None, uncounted):
             output_tokens += uncounted
-        elif reasoning and reasoning > output_tokens:
+        elif reasoning and reasoning > output_tokens and total != input_tokens + output_tokens:
             output_tokens += reasoning
     return blocks.usage_of(
         input_tokens=input_tokens,

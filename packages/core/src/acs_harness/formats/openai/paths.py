@@ -13,7 +13,7 @@ from acs_harness.formats.codec import WireRequest
 from acs_harness.formats.json_body import JsonObject, as_object, as_text
 from acs_harness.formats.media_calls import FormRequest, MediaRequest, RemixRequest
 from acs_harness.formats.multipart import form_fields
-from acs_harness.formats.opaque import OpaqueRequest
+from acs_harness.formats.opaque import Opaque
 from acs_harness.formats.openai.base import deployment_in
 from acs_harness.formats.openai.chat import ChatRequest, CompletionRequest
 from acs_harness.formats.openai.decisions import DecisionRequest
@@ -27,8 +27,8 @@ from acs_harness.formats.openai.responses import (
 )
 
 PATH_HINT = re.compile(
-    r"/(?:completions|embed|responses|conversations|images/|audio/|videos|moderations|rerank|batch|realtime/"
-    r"|live/sessions|threads|agents/|evals/|chat$|generate$|ocr$|decisions$|tokenize$|graders/run$)"
+    r"/(?:completions|embeddings|responses|conversations|images/|audio/|videos|moderations|rerank|batch|realtime/"
+    r"|live/sessions|threads|agents/|evals/|decisions$|graders/run$)"
 )
 
 BATCH_REFUSAL = "a batch job cannot be judged call by call: send its requests one by one"
@@ -54,14 +54,6 @@ _MEDIA_CALLS = {
     "/moderations": ("moderation", ("input",)),
     "/rerank": ("rerank", ("query",)),
 }
-_OTHER_FORMATS = {
-    "/embed": ("embeddings", ("texts", "inputs", "input", "images")),
-    "/chat": ("chat", ("message",)),
-    "/generate": ("text_completion", ("prompt",)),
-    "/ocr": ("ocr", ("document",)),
-    "/decisions": ("chat", ("input",)),
-    "/tokenize": ("count_tokens", ("prompt", "text", "messages")),
-}
 _VERSIONED = r"(?:^/v1|/openai(?:/v1)?)"
 _ENDPOINT = re.compile(_VERSIONED + r"(/[a-z_/]+)$")
 _REALTIME = re.compile(
@@ -81,7 +73,7 @@ _HOSTED_AGENT = re.compile(
 )
 
 
-def match(path: str, query: str, read_object: Callable[[], JsonObject | None]) -> WireRequest | None:
+def match(path: str, query: str, read_object: Callable[[], JsonObject | None]) -> WireRequest | Opaque | None:
     if _CANCELLED_ANSWER.search(path):
         return StoredAnswerRequest(path, query)
     if _REALTIME.search(path):
@@ -137,7 +129,8 @@ def is_standard_endpoint(path: str) -> bool:
 
 def _text_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
     has_model = bool(as_text(body.get("model")) or deployment_in(path))
-    may_run_a_model = has_model or is_standard_endpoint(path)
+    # An endpoint of Azure AI inference serves one model, so its requests name none.
+    may_run_a_model = has_model or is_standard_endpoint(path) or "api-version=" in query
     if path.endswith("/embeddings") and "input" in body and may_run_a_model:
         return EmbeddingsRequest(body, path, query)
     if path.endswith("/completions") and "prompt" in body and may_run_a_model:
@@ -159,7 +152,7 @@ def _text_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
     return None
 
 
-def _other_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
+def _other_call(path: str, query: str, body: JsonObject) -> WireRequest | Opaque | None:
     model = deployment_in(path) or as_text(body.get("model"))
     for ending, (operation, members) in _MEDIA_CALLS.items():
         if path.endswith(ending) and any(key in body for key in members):
@@ -170,12 +163,9 @@ def _other_call(path: str, query: str, body: JsonObject) -> WireRequest | None:
             )
     if _REMIX.search(path) and "prompt" in body:
         return RemixRequest("video_generation", "", body, path, query)
-    for ending, (operation, members) in _OTHER_FORMATS.items():
-        if model and path.endswith(ending) and any(key in body for key in members):
-            return OpaqueRequest(operation, model, path)
     assistant = as_text(body.get("assistant_id")) or ""
     if _HOSTED_AGENT.search(path) or (path.endswith("/runs") and assistant.startswith("asst_")):
-        return OpaqueRequest("invoke_agent", model, path)
+        return Opaque("invoke_agent", model)
     return None
 
 
