@@ -53,10 +53,10 @@ class Restorer:
             for part in message["parts"]:
                 if type(part) is not dict or part["type"] in _HOSTED_PARTS:
                     continue
-                restore = partial(self.restore, tool=_tool_of(part, output_tools))
                 for editable in editables_in(part):
                     if not (editable.hosted or editable.drops):
-                        changed |= rewrite(editable, restore)
+                        tool = _tool_of(part, output_tools, editable.tool)
+                        changed |= rewrite(editable, partial(self.restore, tool=tool))
         return changed
 
     def has_made_up_argument(self, content: Content, output_tools: frozenset[str]) -> bool:
@@ -67,7 +67,7 @@ class Restorer:
             tool = _tool_of(part, output_tools)
             if tool is None or not any(rule.trusts(tool) for rule in rules):
                 continue
-            arguments = "\n".join(plain_texts(text_of(plain(part.get("arguments")))))
+            arguments = "\n".join(plain_texts(text_of(_arguments_of(part, content))))
             if any(self._is_made_up(match, labels) for match in _LOOKALIKE.finditer(arguments)):
                 return True
         return False
@@ -80,8 +80,16 @@ class Restorer:
         return (label in labels) + (len(tail) == 8) + (not tail.isalpha()) >= 2
 
 
-def _tool_of(part: Part, output_tools: frozenset[str]) -> str | None:
-    return part["name"] if part["type"] == "tool_call" and part["name"] not in output_tools else None
+def _tool_of(part: Part, output_tools: frozenset[str], otherwise: str | None = None) -> str | None:
+    name = part["name"] if part["type"] == "tool_call" else otherwise
+    return None if name in output_tools else name
+
+
+def _arguments_of(call: Part, content: Content) -> object:
+    if call.get("arguments") is not None:
+        return plain(call["arguments"])
+    # A format with no codec shows a call's arguments as text.
+    return [text.value for text in editables_in(content.tree) if text.tool == call["name"]]
 
 
 def _known_placeholders(memory: MaskMemory, tool: str | None, text: str) -> Iterator[Span]:

@@ -16,7 +16,7 @@ PLACEHOLDER = f"<{LABEL}_[a-z0-9]{{8}}>"
 SHORTEST_SOUGHT = 4
 # What a model writes in answer to these, then or later, can name a placeholder. On the rest, masks redact.
 RESTORED_OPERATIONS = frozenset(
-    {"chat", "generate_content", "text_completion", "compaction"}
+    {"chat", "generate_content", "text_completion", "compaction", "invoke_agent"}
     | {"count_tokens", "create_cache", "store_conversation"}
 )
 
