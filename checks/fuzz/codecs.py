@@ -17,7 +17,8 @@ def check_request(case, choices, data):
     path, content_type = case
 
     def parsed(body):
-        return recognise("POST", path, "", content_type, lambda: body)
+        at_model_host = path in seeds.AT_MODEL_HOST
+        return recognise("POST", path, "", content_type, lambda: body, at_model_host=at_model_host)
 
     try:
         request = parsed(data)
@@ -28,7 +29,9 @@ def check_request(case, choices, data):
         return
     assert estimate_tokens(content) >= 0
     if _redact(content):
-        _assert_no_copy(parsed(request.encode()))
+        # Text that is not UTF-8 is refused only when it is written back.
+        with suppress(CannotApply):
+            _assert_no_copy(parsed(request.encode()))
     with suppress(CannotApply, Unreadable):
         request.set_max_tokens(7)
         request.set_temperature(0.5)

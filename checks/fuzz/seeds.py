@@ -6,8 +6,10 @@ from checks.fuzz.bench import SECRET
 from tests.formats import canned_answers as canned
 from tests.formats import openai_samples as openai
 from tests.formats import test_block_requests as blocks
+from tests.formats import test_cohere as cohere
+from tests.formats import test_endpoints as endpoints
 from tests.formats import test_openai_responses as responses
-from tests.formats.sdk_bench import FRAMES, JSON, SSE, as_frames, as_json, as_lines
+from tests.formats.sdk_bench import FRAMES, JSON, SSE, as_events, as_frames, as_json, as_lines
 
 PIECES = ["a " + SECRET[:3], SECRET[3:] + " b"]
 ARGUMENTS = canned.argument_pieces(PIECES)
@@ -29,7 +31,18 @@ CHAT = {
     "stream": True,
 }
 QUESTION = {"type": "choice", "instructions": TEXT, "criteria": {"a": TEXT}}
+
+
+def _with_secret(sample):
+    """The tests' samples have a secret of their own, which their streams send in two pieces."""
+    text = json.dumps(sample).replace(cohere.SECRET, SECRET)
+    return json.loads(text.replace('"a hun"', f'"a {SECRET[:3]}"').replace('"ter2"', f'"{SECRET[3:]}"'))
+
+
 _BODIES = {
+    **{target.partition("?")[0]: _with_secret(body) for target, body, *_ in endpoints.CALLS},
+    "/v1/chat": _with_secret(cohere.V1_REQUEST),
+    "/v2/chat": _with_secret(cohere.V2_REQUEST),
     **{path: make(TEXT) for path, make in blocks.REQUESTS.items()},
     "/v1/chat/completions": CHAT,
     "/v1/completions": {"model": "m", "prompt": [TEXT], "suffix": TEXT},
@@ -57,10 +70,19 @@ _FORM = (
     b"content-type: audio/wav\r\n\r\nRIFF\r\n"
     b"--b--\r\n"
 )
+_TEXT_FILE = b"text/plain\r\n\r\n" + TEXT.encode()
 # The path and the content type, and the body.
 REQUESTS = [
     *(((path, JSON), as_json(body)) for path, body in _BODIES.items()),
     (("/v1/audio/transcriptions", "multipart/form-data; boundary=b"), _FORM),
+]
+# Only the host tells that these are a model's.
+AT_MODEL_HOST = ("/v1/files", "/v1/unknown")
+REQUESTS += [
+    (("/v1/files", "multipart/form-data; boundary=b"), _FORM.replace(b"audio/wav\r\n\r\nRIFF", _TEXT_FILE)),
+    (("/v1/unknown", JSON), as_json(CHAT | {"note": [TEXT]})),
+    (("/v1/unknown", "application/x-www-form-urlencoded"), f"a=b&q={SECRET}".encode()),
+    (("/v1/unknown", "application/jsonl"), as_lines([{"text": piece} for piece in PIECES])),
 ]
 
 # The fuzzer cannot guess a frame's checksums, so it changes JSON lines, and the target frames them.
@@ -68,6 +90,9 @@ FRAMED_LINES = "framed lines"
 _CHAT = {"model": "m", "messages": []}
 _ASK = {"model": "m", "input": "hi", "prompt": "hi", "questions": []}
 _COMPLETION = {"choices": [{"index": 0, "text": TEXT, "finish_reason": "stop"}]}
+_COHERE_V1 = {"message": "hi", "stream": True}
+_NO_CODEC = ("/generate", {"inputs": "hi"})
+_TOKENS = [*({"token": {"text": piece}} for piece in PIECES), {"generated_text": TEXT}]
 _FRAMED = {
     "converse": canned.converse_events(PIECES),
     "bedrock anthropic": canned.anthropic_events(PIECES),
@@ -87,6 +112,12 @@ STREAMS = [
     (("/v1/chat/completions", _CHAT, SSE), openai.sse(openai.chat_chunks(PIECES, ARGUMENTS), done=True)),
     (("/v1/completions", _ASK, SSE), openai.sse([_COMPLETION], done=True)),
     (("/v1/responses", _ASK, SSE), openai.sse(openai.response_events(PIECES, ARGUMENTS))),
+    (("/v2/chat", _CHAT, SSE), as_events(_with_secret(cohere.V2_EVENTS), "type")),
+    (("/v1/chat", _COHERE_V1, "application/stream+json"), as_lines(_with_secret(cohere.V1_EVENTS))),
+    ((*_NO_CODEC, SSE), as_events(_TOKENS)),
+    ((*_NO_CODEC, SSE), openai.sse(openai.chat_chunks(PIECES, ARGUMENTS), done=True)),
+    ((*_NO_CODEC, "application/jsonl"), as_lines([*_TOKENS, CALL])),
+    ((*_NO_CODEC, FRAMED_LINES), as_lines(_TOKENS)),
 ]
 _WHOLE = [
     ("/v1/chat/completions", _CHAT, openai.completion({"content": TEXT, "tool_calls": [CALL]})),
@@ -99,6 +130,10 @@ _WHOLE = [
     ("/v1beta/models/m:countTokens", {}, {"totalTokens": 1}),
     ("/model/meta.llama3/invoke", _ASK, {"generation": TEXT, "stop_reason": "stop"}),
     ("/api/generate", _ASK | {"stream": False}, {"response": TEXT, "context": [1], "done": True}),
+    ("/v2/chat", _CHAT, _with_secret(cohere.V2_ANSWER)),
+    ("/v1/chat", _COHERE_V1 | {"stream": False}, _with_secret(cohere.V1_ANSWER)),
+    (*_NO_CODEC, {"results": [{"generated_text": TEXT, "input_token_count": 1}], "outputs": [CALL]}),
+    (*_NO_CODEC, {"urls": {}, "output": PIECES}),
 ]
 ANSWERS = [
     *(((path, body, kind), make(PIECES)) for path, body, kind, make in canned.WHOLE_ANSWERS.values()),
