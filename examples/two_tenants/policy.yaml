@@ -1,4 +1,4 @@
-version: 1
+version: 2
 rules:
   - id: clinic-stays-inhouse
     when: tenant == "clinic" && model.provider != "inhouse"
