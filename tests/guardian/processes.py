@@ -6,10 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
+import uvicorn
+from starlette.testclient import TestClient
 
 from tests.guardian.client import KEY_ID, SECRET, over_http
 
@@ -57,14 +61,21 @@ class Process:
 
 
 class RedisServer(Process):
-    def __init__(self, directory):
+    def __init__(self, directory, *settings):
         if not (program := shutil.which("redis-server")):
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("redis-server is not on PATH")
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
+        (directory := directory / f"redis-{port}").mkdir()
+        # A Sentinel needs a file, which it rewrites.
+        (file := directory / "redis.conf").write_text("\n".join(settings) + "\n")
         options = ["--bind", "127.0.0.1", "--port", str(port), "--dir", str(directory)]
-        options += ["--save", "", "--appendonly", "yes", "--appendfsync", "no"]
-        super().__init__([program, *options], port, directory / "redis.log")
+        if any(line.startswith("sentinel") for line in settings):
+            options.append("--sentinel")
+        else:
+            options += ["--save", "", "--appendonly", "yes", "--appendfsync", "no"]
+            options += ["--repl-diskless-sync-delay", "0"]
+        super().__init__([program, str(file), *options], port, directory / "redis.log")
 
 
 class Served(Process):
@@ -83,3 +94,74 @@ class Served(Process):
         keys = {"ACS_HMAC_SECRET": SECRET.decode(), "ACS_HMAC_KEY_ID": KEY_ID}
         log = policy.with_name(f"serve-{port}.log")
         super().__init__([str(part) for part in command], port, log, {**os.environ, **keys, **(env or {})})
+
+
+class Replicas(ExitStack):
+    """Applications behind one address. `current` is the index of the one that answers."""
+
+    def __init__(self, apps):
+        super().__init__()
+        self.apps, self.current = apps, 0
+        for app in apps:
+            # This runs the application's start and end.
+            self.enter_context(TestClient(app))
+        listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/acs"
+        options = {
+            "interface": "asgi3",
+            "lifespan": "off",
+            "log_config": None,
+            "loop": "asyncio",
+            "ws": "none",
+        }
+        server = uvicorn.Server(uvicorn.Config(self._balance, timeout_keep_alive=600, **options))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        self.callback(thread.join)
+        self.callback(setattr, server, "should_exit", True)
+
+    async def _balance(self, scope, receive, send):
+        await self.apps[self.current](scope, receive, send)
+
+
+class Relay(ExitStack):
+    """One address for a service. A new connection goes to the port `target`, and what it sends is delayed."""
+
+    def __init__(self, target, delay=0.0):
+        super().__init__()
+        self.target, self._delay = target, delay
+        # How many times a client has sent something.
+        self.writes = 0
+        self._listener = self._closing(socket.create_server(("127.0.0.1", 0), backlog=1024))
+        self.port = self._listener.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _closing(self, connection):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.enter_context(connection)
+        self.callback(_shut_down, connection)
+        return connection
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client = self._closing(self._listener.accept()[0])
+                server = self._closing(socket.create_connection(("127.0.0.1", self.target)))
+                for ends in ((client, server, True), (server, client, False)):
+                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
+
+    def _pass_on(self, source, sink, from_client):
+        with suppress(OSError):
+            while data := source.recv(1 << 20):
+                if from_client:
+                    self.writes += 1
+                    time.sleep(self._delay)
+                sink.sendall(data)
+        _shut_down(sink)
+
+
+def _shut_down(connection):
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

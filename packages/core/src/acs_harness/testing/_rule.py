@@ -10,7 +10,7 @@ from acs_harness.testing._step import Step
 
 Fault = Literal["down", "silent", "garbled", "unsigned", "bad_signature", "wrong_id"]
 
-_TEXT_MEMBERS = ("content", "arguments", "outputs")
+_TEXT_MEMBERS = ("content", "arguments", "outputs", "results")
 
 
 class Rule:
