@@ -322,19 +322,19 @@ ADAPTER_KIT = [
         "acs_harness/adapter/seam.py",
         (
             "trust-a-call-that-missed-the-wire",
-            "if self._mark.exchanges or self._call.is_cache_hit(result):",
+            "if self._mark.exchanges or self.call.is_cache_hit(result):",
             "if True:",
             "core/test_verdicts.py::test_a_call_that_never_reached_the_wire_is_judged_late",
         ),
         (
             "release-a-seam-stream-early",
-            "return self._judged.passive",
+            "return self.judged.passive",
             "return True",
             "core/test_verdicts.py::test_a_stream_at_the_seam_is_held_until_its_verdict",
         ),
         (
             "call-the-model-with-the-unedited-request",
-            "return request if self._judged.edited else None",
+            "return self._prepare(request) if self.judged.edited and not self._stored else None",
             "return None",
             "core/test_verdicts.py::test_a_request_and_an_answer_are_redacted",
         ),

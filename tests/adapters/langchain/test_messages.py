@@ -124,14 +124,14 @@ def test_a_structured_response_that_a_hook_sets(guardian):
 
 
 @pytest.mark.parametrize("way", ["invoke", "astream", "stream_events_v3"])
-def test_a_cached_answer_is_no_call_but_is_a_response(guardian, way):
+def test_a_cached_answer_is_a_response(guardian, way):
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     model = StreamingLocal.saying(AIMessage(SECRET_ANSWER, usage_metadata=usage), cache=InMemoryCache())
     create_agent(model).invoke(INPUT)
     guardian.on("agentResponse").redact(SECRET)
     seen, error = watch(agent_on(model, guardian.guard()), way)
     assert error is None and "[REDACTED]" in seen and SECRET not in seen
-    assert len(model.calls) == 1 and "modelCallRequest" not in guardian.hooks
+    assert len(model.calls) == guardian.hooks.count("agentResponse") == 1
     assert last_text(create_agent(model).invoke(INPUT)) == SECRET_ANSWER
 
 

@@ -22,7 +22,11 @@ from acs_harness.adapter import (
     Editable,
     Media,
     Part,
+    as_text,
+    hosted,
+    inline_media,
     reasoning_part,
+    strings_in,
     text_part,
     to_json,
     tool_call_part,
@@ -64,15 +68,14 @@ def media_of(block: Any) -> Media | str | None:
         return None
     value = next((source[key] for key in ("base64", "data", "file_data", "url") if source.get(key)), None)
     if isinstance(value, str) and value.startswith("data:"):
-        header, _, data = value.partition(",")
-        return Media(data, header[len("data:") :].partition(";")[0])
+        return inline_media(value) or value
     if isinstance(value, str | bytes) and not source.get("url"):
         return Media(value, source.get("mime_type") or source.get("media_type"))
     return value if isinstance(value, str) else None
 
 
 class MessageView:
-    """The message itself is never changed: graph state and caches hold it."""
+    """A message's parts, which edit a copy. Graph state and caches hold the message itself."""
 
     def __init__(self, message: BaseMessage) -> None:
         self._message = message
@@ -92,7 +95,7 @@ class MessageView:
     def role(self) -> str:
         message = self._message
         if isinstance(message, ChatMessage):
-            return message.role
+            return "user" if message.role == "human" else message.role
         kinds = ((SystemMessage, "system"), (AIMessage, "assistant"), (ToolMessage, "tool"))
         return next((role for kind, role in kinds if isinstance(message, kind)), "user")
 
@@ -102,7 +105,7 @@ class MessageView:
         parts = [
             self._part_at(index)
             for index, block in enumerate(self.blocks)
-            if block and not (_is_call(block) and _call_id(block) in call_ids)
+            if block and not (is_call(block) and _call_id(block) in call_ids)
         ]
         if isinstance(message, ToolMessage):
             response = self.text_at(0) if isinstance(message.content, str) else parts
@@ -161,11 +164,12 @@ class MessageView:
             return reasoning_part(block[kind] if sealed else self.text_at(index, kind))
         shown = to_json({name: value for name, value in block.items() if name not in _SEALS})
         whole = shown if sealed else self._editable(shown, partial(self._write_block, index))
+        hosted([whole])
         return {"type": "other", "name": str(kind), "content": whole}
 
     def _editable(self, value: Any, write: Callable[[Any], object]) -> Editable:
         def record(new: Any) -> None:
-            self.removed.extend(set(_strings(editable.value)) - set(_strings(new)) - {""})
+            self.removed.extend(set(strings_in(editable.value)) - set(strings_in(new)) - {""})
             self.edited = True
             write(new)
 
@@ -184,10 +188,10 @@ class MessageView:
         self._calls[index], self._calls_edited = {**call, "args": arguments}, True
         for place, block in enumerate(self.blocks):
             if isinstance(block, dict) and _call_id(block) == call["id"]:
-                if not _is_call(block):
+                if not is_call(block):
                     raise CannotApply("a tool call is repeated in a block of an unknown kind")
                 copies = {
-                    name: _as_text(arguments) if isinstance(block[name], str) else arguments
+                    name: as_text(arguments) if isinstance(block[name], str) else arguments
                     for name in ("args", "arguments", "input", "partial_json")
                     if name in block
                 }
@@ -205,7 +209,7 @@ class MessageView:
         if isinstance(self._message, AIMessageChunk):
             update["tool_call_chunks"] = [
                 {"type": "tool_call_chunk", "index": index, "id": call["id"], "name": call["name"]}
-                | {"args": _as_text(call["args"])}
+                | {"args": as_text(call["args"])}
                 for index, call in enumerate(self._calls)
             ]
         return update
@@ -221,20 +225,12 @@ def without_copies(
         if name in _FACTS
         or name in keep
         or not (
-            name == "logprobs" or any(old in text for text in _strings(to_json(value)) for old in removed)
+            name == "logprobs" or any(old in text for text in strings_in(to_json(value)) for old in removed)
         )
     }
 
 
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        return [
-            text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)
-        ]
-    return [value] if isinstance(value, str) else []
-
-
-def _is_call(block: Any) -> bool:
+def is_call(block: Any) -> bool:
     return isinstance(block, dict) and block.get("type") in _CALL_BLOCKS
 
 
@@ -244,10 +240,6 @@ def _call_id(block: Mapping[str, Any]) -> Any:
 
 def _modality(block: Mapping[str, Any]) -> str:
     return next((name for name in ("image", "audio", "video") if name in block["type"]), "document")
-
-
-def _as_text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 
 def _parsed_again(parsed: Any, text: str) -> Any:

@@ -1,4 +1,4 @@
-"""The one line, and the wraps that it needs."""
+"""The one line."""
 
 from __future__ import annotations
 
@@ -17,21 +17,11 @@ from acs_harness.adapter import (
     guard_or_default,
     run_async,
     run_sync,
-    when_imported,
 )
-from acs_harness_langchain import (
-    fallbacks,
-    hooks,
-    live_sessions,
-    main_call,
-    models,
-    runs,
-    stores,
-    tool_nodes,
-    tools,
-)
+from acs_harness_langchain import caches, fallbacks, live_sessions, main_call, runs, stores, tools  # noqa: F401
 from acs_harness_langchain.caller import caller_of
-from acs_harness_langchain.errors import LangChainDenied, never_retrying_refusals
+from acs_harness_langchain.errors import LangChainDenied
+from acs_harness_langchain.patches import PATCHES
 
 T = TypeVar("T")
 
@@ -46,8 +36,7 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
     def __init__(self, guard: Guard | None = None) -> None:
         super().__init__()
         self.guard = guard_or_default(guard)
-        hooks.check_hooks()
-        _install()
+        PATCHES.install()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -72,7 +61,7 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
         )
 
     def _in_run(self, step: Callable[[Run], Flow[T]], *, responds: bool) -> Flow[T]:
-        """A hook that is called by hand, as in a raw graph's `ToolNode`, has no Run of ours around it."""
+        """Opens a Run for a hook that is called by hand, as a raw graph's `ToolNode` calls it."""
         if (run := runs.run_of(self.guard)) is not None:
             return (yield from step(run))
         run = agent_run(
@@ -94,27 +83,3 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
             raise
         yield from run.finish()
         return result
-
-
-def _install() -> None:
-    hooks.STREAM.wrap(runs.streaming_in_run)
-    hooks.ASTREAM.wrap(runs.astreaming_in_run)
-    hooks.LOOP_EXIT.wrap(runs.noting_pauses)
-    hooks.RUN_TOOL.wrap(tool_nodes.judging_every_tool)
-    hooks.ARUN_TOOL.wrap(tool_nodes.ajudging_every_tool)
-    hooks.CACHE_HIT.wrap(main_call.judging_cache_hits)
-    hooks.ACACHE_HIT.wrap(main_call.ajudging_cache_hits)
-    hooks.FALL_BACK.wrap(fallbacks.falling_back)
-    hooks.AFALL_BACK.wrap(fallbacks.afalling_back)
-    hooks.STORE_SEARCH.wrap(stores.searching_in_run)
-    hooks.STORE_PUT.wrap(stores.putting_in_run)
-    for group, make_wrapper in (
-        (hooks.CHAINS, runs.chaining_ours_last),
-        (hooks.RETRIES, never_retrying_refusals),
-        (hooks.TOOL_ENDS, tools.holding_end),
-        (hooks.ATOOL_ENDS, tools.aholding_end),
-    ):
-        for hook in group:
-            hook.wrap(make_wrapper)
-    models.gate_all_models()
-    when_imported(hooks.NOVA_SONIC_MODULE, live_sessions.refuse_nova_sonic_sessions)

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from acs_harness.adapter import current_run
-from acs_harness_langchain.hooks import NOVA_SONIC_SESSION
-from acs_harness_langchain.model_calls import PLACE
+from acs_harness.adapter import Function, refuse_unjudgeable, sending_instance
+from acs_harness_langchain.patches import PATCHES
 
 
-def refuse_nova_sonic_sessions() -> None:
-    NOVA_SONIC_SESSION.wrap(_refusing_sessions)
-
-
-def _refusing_sessions(create_session: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(model: Any, **options: Any) -> Any:
-        # `invoke` and `stream` open a session for one call, which has had its verdict.
-        if (run := current_run()) is not None and PLACE.get().sending is not model:
-            run.refuse_unjudgeable("A live session cannot be judged call by call. Use invoke or stream.")
-        return create_session(model, **options)
-
-    return wrapper
+@PATCHES.wrap(
+    "langchain_aws.chat_models.bedrock_nova_sonic:ChatBedrockNovaSonic.create_session",
+    why="Refuses a live session, unless `invoke` or `stream` opens it for one call that has had its verdict",
+    when="optional",
+)
+def _refuse_session(create_session: Function, model: Any, **options: Any) -> Any:
+    if sending_instance() is not model:
+        refuse_unjudgeable("A live session cannot be judged call by call. Use invoke or stream.")
+    return create_session(model, **options)

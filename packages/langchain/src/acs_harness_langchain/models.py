@@ -1,134 +1,86 @@
-"""Puts the seam gate on the sending methods of every model class, present or yet to be defined.
-
-These methods are below wrappers, caches and token callbacks, so each attempt is seen as it is made, and a
-held answer has reached no stream. Outside a Run they do what they did before.
-"""
+"""Puts the seam gate on the sending methods of every model class, present or yet to be defined."""
 
 from __future__ import annotations
 
-import inspect
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
-from functools import cache, wraps
 from typing import Any
 
-from langchain_core.decisions import BaseDecisionModel
-from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel, BaseLLM
 
-from acs_harness.adapter import (
-    Flow,
-    astream_model,
-    call_model,
-    current_run,
-    for_every_subclass,
-    run_async,
-    run_sync,
-    stream_model,
-)
+from acs_harness.adapter import Flow, MethodCall, astream_model, call_model, run_async, run_sync, stream_model
 from acs_harness_langchain.model_calls import (
-    PLACE,
     ChatCall,
     ChatEventsCall,
     CompletionCall,
     DecisionCall,
     EmbeddingCall,
-    LeafCall,
+    SendingCall,
 )
+from acs_harness_langchain.patches import CHAT_MODEL, PATCHES
 
-_KINDS: dict[type, type[LeafCall]] = {
-    BaseChatModel: ChatCall,
-    BaseLLM: CompletionCall,
-    Embeddings: EmbeddingCall,
-    BaseDecisionModel: DecisionCall,
-}
-# `CacheBackedEmbeddings` only passes its misses on, to a model that has a gate of its own.
-_EMBEDDINGS_CACHE = "langchain_classic.embeddings.cache"
-_GATED = "_acs_harness_gate"
-_lock = threading.RLock()
+LLM = "langchain_core.language_models.llms:BaseLLM"
+_WHY = "The seam gate: below wrappers and token callbacks, so each attempt is seen as it is made"
 
 
-@cache
-def gate_all_models() -> None:
-    for base in _KINDS:
-        for_every_subclass(base, gate_class)
+def _needs_no_gate(kind: type, definition: Any) -> bool:
+    # LangChain tells that a model cannot stream by its having the base class's `_stream`.
+    if any(definition is vars(base)["_stream"] for base in (BaseChatModel, BaseLLM)):
+        return True
+    # `CacheBackedEmbeddings` only passes its misses on, to a model that has a gate of its own.
+    return kind.__module__ == "langchain_classic.embeddings.cache"
 
 
-def gate_class(kind: type) -> None:
-    """Also covers a method that comes from a mixin, or that was assigned since the last time."""
-    if kind.__module__ == _EMBEDDINGS_CACHE:
-        return
-    with _lock:
-        for base, call_type in _KINDS.items():
-            for name in call_type.methods if base in kind.__mro__ else ():
-                method = inspect.getattr_static(kind, name, None)
-                # LangChain tells that a model cannot stream by its having the base class's `_stream`.
-                is_stub = name == "_stream" and method is vars(base)[name]
-                if method is None or is_stub or getattr(method, "__isabstractmethod__", False):
-                    continue
-                # `wraps` copies attributes, so a mere flag would also be on a decorator around our gate.
-                if getattr(method, _GATED, None) is not method:
-                    setattr(kind, name, _gated(method, name, call_type))
+@PATCHES.gate(
+    f"{CHAT_MODEL}._{{,a}}{{generate,stream}}(messages)",
+    why=_WHY,
+    also=("_stream_chat_model_events", "_astream_chat_model_events"),
+    skip=_needs_no_gate,
+)
+def chat_gate(method: MethodCall) -> Any:
+    return _send(ChatEventsCall(method) if method.name.endswith("_events") else ChatCall(method))
 
 
-def _gated(original: Any, name: str, call_type: type[LeafCall]) -> Callable[..., Any]:
-    is_async, streams = name.lstrip("_").startswith("a"), "stream" in name
-    shape = ("astream" if is_async else "stream") if streams else ("async" if is_async else "plain")
-    if name.endswith("_events"):
-        call_type = ChatEventsCall
-    method = original if inspect.isfunction(original) else _as_method(original)
-
-    def call_of(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> LeafCall | None:
-        if PLACE.get().sending is model or current_run() is None:
-            return None
-        if not args:
-            kwargs = dict(kwargs)
-            args = (kwargs.pop(list(inspect.signature(method).parameters)[1]),)
-        return call_type(method, shape, model, args, kwargs)
-
-    def gate(model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = call_of(model, args, kwargs)
-        if call is None:
-            return method(model, *args, **kwargs)
-        if streams:
-            return _astream(call) if is_async else _stream(call)
-        return run_sync(_answer(call))
-
-    async def agate(model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = call_of(model, args, kwargs)
-        return await (method(model, *args, **kwargs) if call is None else run_async(_answer(call)))
-
-    wrapper = wraps(method)(agate if shape == "async" else gate)
-    setattr(wrapper, _GATED, wrapper)
-    return wrapper
+@PATCHES.gate(f"{LLM}._{{,a}}generate(prompts)", why=_WHY)
+def completion_gate(method: MethodCall) -> Any:
+    return _send(CompletionCall(method))
 
 
-def _as_method(descriptor: Any) -> Callable[..., Any]:
-    """For a static method, a `partialmethod` or another callable in a method's place."""
+PATCHES.gate(f"{LLM}._{{,a}}stream(prompt)", why=_WHY, skip=_needs_no_gate)(completion_gate.handler)
+for _method in ("embed_documents(texts)", "embed_query(text)"):
 
-    def method(model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        bind = getattr(type(descriptor), "__get__", None)
-        return (bind(descriptor, model, type(model)) if bind else descriptor)(*args, **kwargs)
-
-    return method
+    @PATCHES.gate(f"langchain_core.embeddings:Embeddings.{{,a}}{_method}", why=_WHY, skip=_needs_no_gate)
+    def _embed(method: MethodCall) -> Any:
+        return _send(EmbeddingCall(method))
 
 
-def _answer(call: LeafCall) -> Flow[Any]:
+@PATCHES.gate("langchain_core.decisions.base:BaseDecisionModel._{,a}classify(state, questions)", why=_WHY)
+def _classify(method: MethodCall) -> Any:
+    return _send(DecisionCall(method))
+
+
+def _send(call: SendingCall) -> Any:
+    is_async = call.method.name.lstrip("_").startswith("a")
+    if "stream" in call.method.name:
+        return _astream(call) if is_async else _stream(call)
+    return (run_async if is_async else run_sync)(_answer(call))
+
+
+def _answer(call: SendingCall) -> Flow[Any]:
     result = yield from call_model(call)
-    yield from call.release_tokens()
+    yield from call.release_tokens(result)
     return result
 
 
-def _stream(call: LeafCall) -> Iterator[Any]:
+def _stream(call: SendingCall) -> Iterator[Any]:
     with closing(stream_model(call)) as items:
         for item in items:
-            run_sync(call.release_tokens())
+            run_sync(call.release_tokens(item))
             yield item
 
 
-async def _astream(call: LeafCall) -> AsyncIterator[Any]:
+async def _astream(call: SendingCall) -> AsyncIterator[Any]:
     async with aclosing(astream_model(call)) as items:
         async for item in items:
-            await run_async(call.release_tokens())
+            await run_async(call.release_tokens(item))
             yield item

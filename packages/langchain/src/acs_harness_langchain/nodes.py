@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial, wraps
 from typing import Any
+from weakref import WeakSet
 
 from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage, convert_to_messages
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
@@ -17,16 +19,17 @@ from acs_harness.adapter import Flow, Invoke, Run, run_async, run_sync, with_pur
 from acs_harness_langchain.responses import (
     judge_response,
     judge_structured_response,
-    messages_in,
-    with_messages,
 )
+from acs_harness_langchain.updates import messages_in, with_messages
 
 _GUARDED = "_acs_harness_guarded"
 _lock = threading.Lock()
+# The Runs in which a node has called `interrupt`.
+PAUSED: WeakSet[Run] = WeakSet()
 
 
 def guard_nodes(nodes: Mapping[str, Any], find_run: Callable[[], Run | None]) -> None:
-    """Once for each agent. A node of our own would come too late, and would show in streams."""
+    """Wraps an agent's nodes, once. A node of our own would come too late, and would show in streams."""
     with _lock:
         for name, node in nodes.items():
             runnable = node.bound
@@ -57,9 +60,14 @@ class _Node:
         self._runnable.afunc = wraps(afunction)(acall)
 
     def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Flow[Any]:
-        with with_purpose("compaction") if self._compacts else nullcontext():
-            output = yield Invoke(partial(function, *args, **kwargs))
         run = self._find_run()
+        try:
+            with with_purpose("compaction") if self._compacts else nullcontext():
+                output = yield Invoke(partial(function, *args, **kwargs))
+        except GraphInterrupt:
+            # A top-level graph swallows its interrupt, and most stream modes never show it.
+            PAUSED.update(filter(None, [run]))
+            raise
         if run is None:
             return output
         # An error hook may have made an ordinary answer of a refusal.

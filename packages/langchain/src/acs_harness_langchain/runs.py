@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, closing, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import aclosing, closing
 from functools import partial
 from typing import Any
 
@@ -15,6 +13,7 @@ from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from acs_harness import ConfigError, Denied, Guard
 from acs_harness.adapter import (
     Flow,
+    Function,
     Run,
     agent_run,
     aread_under,
@@ -28,35 +27,23 @@ from acs_harness.adapter import (
 )
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied
-from acs_harness_langchain.hooks import MODEL_WRAPPER, TOOL_WRAPPER
-from acs_harness_langchain.model_calls import NOWHERE, PLACE
-from acs_harness_langchain.nodes import guard_nodes
-from acs_harness_langchain.parameters import model_name_of
-from acs_harness_langchain.responses import judge_input
+from acs_harness_langchain.model_calls import MAIN_CALL
+from acs_harness_langchain.model_requests import model_name_of
+from acs_harness_langchain.nodes import PAUSED, guard_nodes
+from acs_harness_langchain.patches import MODEL_WRAPPER, PATCHES
+from acs_harness_langchain.user_messages import judged_input
 
 FRAMEWORK = "langchain"
 _GUARD = "_acs_harness_guard"
+_WHY = "No middleware hook brackets a run, or runs after an error"
+# An agent can itself stand in for another agent's model, and its helpers are not that main call.
+_outside_main_call = partial(setting, MAIN_CALL, None)
 
 
 class Guarding:
-    """The middleware, as this module knows it."""
+    """What this module needs of `ACSMiddleware`."""
 
     guard: Guard
-
-
-@dataclass
-class _Invocation:
-    run: Run
-    paused: bool = False
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        # An agent can itself stand in for another agent's model, and its helpers are not that main call.
-        with setting(_INVOCATION, self), setting(PLACE, NOWHERE):
-            yield
-
-
-_INVOCATION: ContextVar[_Invocation | None] = ContextVar("acs_harness_langchain_invocation", default=None)
 
 
 def finish(run: Run, error: BaseException) -> Flow[None]:
@@ -72,93 +59,78 @@ def run_of(guard: Guard) -> Run | None:
     return run if run is not None and run.framework == FRAMEWORK else None
 
 
-def chaining_ours_last(chain: Callable[..., Any]) -> Callable[..., Any]:
-    """Only the innermost handler sees the model that is called and the arguments that a tool gets."""
-
-    def wrapper(handlers: Sequence[Any]) -> Any:
-        ours = [handler for handler in handlers if isinstance(_owner(handler), Guarding)]
-        if not ours:
-            return chain(handlers)
-        if len(ours) > 1:
-            raise ConfigError("An agent takes one ACSMiddleware. For a second Guard, use its guard.scope().")
-        composed = chain([*(handler for handler in handlers if handler is not ours[0]), *ours])
-        if composed is ours[0]:
-            composed = _LoneToolHook(composed)
-        setattr(composed, _GUARD, _owner(ours[0]).guard)
-        return composed
-
-    return wrapper
+@PATCHES.wrap(
+    "langchain.agents.factory:_chain_{,async_}{model_call_handlers,tool_call_wrappers}",
+    why="Puts our hooks innermost, where they see the model and the tool arguments that are really used",
+)
+def _chain_ours_last(chain: Function, handlers: Sequence[Any]) -> Any:
+    ours = [handler for handler in handlers if isinstance(_owner(handler), Guarding)]
+    if not ours:
+        return chain(handlers)
+    if len(ours) > 1:
+        raise ConfigError("An agent takes one ACSMiddleware. For a second Guard, use its guard.scope().")
+    composed = chain([*(handler for handler in handlers if handler is not ours[0]), *ours])
+    if composed is ours[0]:
+        composed = _LoneToolHook(composed)
+    setattr(composed, _GUARD, _owner(ours[0]).guard)
+    return composed
 
 
 class _LoneToolHook(partial[Any]):
-    """False, or `create_agent` would give an agent with no tools a node that answers its caller's tools."""
+    """A hook that tests as false. For any other, `create_agent` gives a toolless agent a tool node."""
 
     def __bool__(self) -> bool:
         return False
 
 
-def streaming_in_run(stream: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
-        invocation = _invocation_of(graph, config, options)
-        if invocation is None:
-            return stream(graph, input, config, **options)
+@PATCHES.wrap("langgraph.pregel:Pregel.stream(input, config, context)", why=_WHY)
+def _stream(stream: Function, graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+    if (run := _new_run(graph, config, options)) is None:
+        return stream(graph, input, config, **options)
 
-        def items() -> Iterator[Any]:
-            judged = run_sync(judge_input(invocation.run, input))
-            try:
-                with closing(stream(graph, judged, config, **options)) as parts:
-                    yield from parts
-            except GraphBubbleUp as signal:
-                run_sync(finish(invocation.run, signal))
-                raise
-            run_sync(invocation.run.finish(paused=invocation.paused))
+    def items() -> Iterator[Any]:
+        judged = run_sync(judged_input(run, input))
+        try:
+            with closing(stream(graph, judged, config, **options)) as parts:
+                yield from parts
+        except GraphBubbleUp as signal:
+            run_sync(finish(run, signal))
+            raise
+        run_sync(run.finish(paused=_has_paused(run, graph, options)))
 
-        return stream_run(invocation.run, lambda: read_under(invocation.entered, items))
-
-    return wrapper
+    return stream_run(run, lambda: read_under(_outside_main_call, items))
 
 
-def astreaming_in_run(astream: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
-        invocation = _invocation_of(graph, config, options)
-        if invocation is None:
-            return astream(graph, input, config, **options)
+@PATCHES.wrap("langgraph.pregel:Pregel.astream(input, config, context)", why=_WHY)
+def _astream(astream: Function, graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+    if (run := _new_run(graph, config, options)) is None:
+        return astream(graph, input, config, **options)
 
-        async def items() -> AsyncIterator[Any]:
-            judged = await run_async(judge_input(invocation.run, input))
-            try:
-                async with aclosing(astream(graph, judged, config, **options)) as parts:
-                    async for part in parts:
-                        yield part
-            except GraphBubbleUp as signal:
-                await run_async(finish(invocation.run, signal))
-                raise
-            await run_async(invocation.run.finish(paused=invocation.paused))
+    async def items() -> AsyncIterator[Any]:
+        judged = await run_async(judged_input(run, input))
+        try:
+            async with aclosing(astream(graph, judged, config, **options)) as parts:
+                async for part in parts:
+                    yield part
+        except GraphBubbleUp as signal:
+            await run_async(finish(run, signal))
+            raise
+        await run_async(run.finish(paused=_has_paused(run, graph, options)))
 
-        return astream_run(invocation.run, lambda: aread_under(invocation.entered, items))
-
-    return wrapper
+    return astream_run(run, lambda: aread_under(_outside_main_call, items))
 
 
-def noting_pauses(on_exit: Callable[..., Any]) -> Callable[..., Any]:
-    """A top-level graph swallows its interrupt here, and most stream modes never show it."""
-
-    def wrapper(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
-        if isinstance(exc_value, GraphInterrupt) and (invocation := _INVOCATION.get()) is not None:
-            invocation.paused = True
-        return on_exit(loop, exc_type, exc_value, traceback)
-
-    return wrapper
-
-
-def _invocation_of(graph: Any, config: Any, options: dict[str, Any]) -> _Invocation | None:
+def _new_run(graph: Any, config: Any, options: dict[str, Any]) -> Run | None:
+    """None for a graph that does not hold our middleware."""
     tool_node = getattr(graph.nodes.get("tools"), "bound", None)
-    handler = getattr(tool_node, TOOL_WRAPPER, None) if tool_node else _in_model_node(graph, MODEL_WRAPPER)
+    handler = (
+        getattr(tool_node, "_wrap_tool_call", None) if tool_node else _in_model_node(graph, MODEL_WRAPPER)
+    )
     guard = getattr(handler, _GUARD, None)
     if guard is None:
         return None
     guard_nodes(graph.nodes, lambda: run_of(guard))
-    run = agent_run(
+    return agent_run(
         guard,
         framework=FRAMEWORK,
         denied=LangChainDenied,
@@ -166,7 +138,15 @@ def _invocation_of(graph: Any, config: Any, options: dict[str, Any]) -> _Invocat
         model=model_name_of(_in_model_node(graph, "model")),
         **caller_of(graph.config, config, options.get("context")),
     )
-    return _Invocation(run)
+
+
+def _has_paused(run: Run, graph: Any, options: dict[str, Any]) -> bool:
+    """A static breakpoint raises nothing in a node. It shows as a run that ends with no response."""
+    breakpoints = (
+        options.get(f"interrupt_{side}") or getattr(graph, f"interrupt_{side}_nodes")
+        for side in ("before", "after")
+    )
+    return run in PAUSED or (run.response is None and any(breakpoints))
 
 
 def _owner(handler: Any) -> Any:

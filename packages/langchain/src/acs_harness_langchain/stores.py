@@ -6,25 +6,21 @@ mixes all callers. Inside a Run, work that may be embedded goes to the store's `
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from langgraph.store.base import BaseStore
 
-from acs_harness.adapter import current_run
+from acs_harness.adapter import Function, current_run
+from acs_harness_langchain.patches import PATCHES
+
+_STORE = "langgraph.store.base.batch:AsyncBatchedBaseStore"
 
 
-def searching_in_run(queued: Callable[..., Any]) -> Callable[..., Any]:
-    async def wrapper(store: Any, /, *args: Any, **kwargs: Any) -> Any:
-        direct = kwargs.get("query") and current_run() is not None
-        return await (BaseStore.asearch if direct else queued)(store, *args, **kwargs)
-
-    return wrapper
+@PATCHES.wrap(f"{_STORE}.asearch(query)", why="Embeds the query in the Run, not in the store's own task")
+def _search(queued: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return (BaseStore.asearch if kwargs.get("query") and current_run() else queued)(*args, **kwargs)
 
 
-def putting_in_run(queued: Callable[..., Any]) -> Callable[..., Any]:
-    async def wrapper(store: Any, /, *args: Any, **kwargs: Any) -> Any:
-        direct = kwargs.get("index") is not False and current_run() is not None
-        return await (BaseStore.aput if direct else queued)(store, *args, **kwargs)
-
-    return wrapper
+@PATCHES.wrap(f"{_STORE}.aput(index)", why="Embeds the item in the Run, not in the store's own task")
+def _put(queued: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return (BaseStore.aput if kwargs.get("index") is not False and current_run() else queued)(*args, **kwargs)

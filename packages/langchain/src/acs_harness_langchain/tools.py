@@ -18,24 +18,38 @@ from langgraph.types import Command
 from pydantic import PydanticUserError
 
 from acs_harness import Denied
-from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Invoke, Run, ToolOutcome, call_tool, setting
-from acs_harness_langchain.responses import judge_response, messages_in, with_messages
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    Flow,
+    Function,
+    Invoke,
+    Run,
+    ToolOutcome,
+    call_tool,
+    is_async,
+    run_within,
+    setting,
+)
+from acs_harness_langchain.patches import PATCHES
+from acs_harness_langchain.responses import judge_response
+from acs_harness_langchain.runs import FRAMEWORK
+from acs_harness_langchain.updates import messages_in, with_messages
 
 
 class _HeldEnd:
     """A tool's closing callback, which would put its result into event streams before the verdict."""
 
     def __init__(self, in_loop: bool) -> None:
-        # A tool's body runs under a config of its own, which tells the tools that it calls from itself.
+        # A tool's body runs under another config, so the tools that it calls itself are told apart by this.
         self._config = var_child_runnable_config.get()
         self._in_loop = in_loop
         self._held: tuple[Any, bool, Callable[[], Any]] | None = None
         self._open = True
 
-    def takes(self, manager: Any, is_async: bool, send: Callable[[], Any]) -> bool:
+    def takes(self, manager: Any, awaited: bool, send: Callable[[], Any]) -> bool:
         if not self._open or self._held is not None or var_child_runnable_config.get() is not self._config:
             return False
-        self._held = (manager, is_async, send)
+        self._held = (manager, awaited, send)
         return True
 
     def release(self, *, output: Any = None, error: BaseException | None = None) -> Flow[None]:
@@ -43,39 +57,40 @@ class _HeldEnd:
         self._open = False
         if self._held is None:
             return
-        manager, is_async, send = self._held
+        manager, awaited, send = self._held
         if output is not None:
             send = partial(manager.on_tool_end, output)
         elif error is not None:
             send = partial(manager.on_tool_error, error)
         if manager.handlers:
-            yield Invoke(partial(run_in_executor, None, send) if self._in_loop and not is_async else send)
+            yield Invoke(partial(run_in_executor, None, send) if self._in_loop and not awaited else send)
 
 
 _HELD_END: ContextVar[_HeldEnd | None] = ContextVar("acs_harness_langchain_tool_end", default=None)
 _APPROVED: ContextVar[object] = ContextVar("acs_harness_langchain_approved", default=None)
 
 
-def holding_end(send: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(manager: Any, *args: Any, **kwargs: Any) -> None:
-        later, held = partial(send, manager, *args, **kwargs), _HELD_END.get()
-        if held is None or not held.takes(manager, False, later):
-            later()
-
-    return wrapper
-
-
-def aholding_end(send: Callable[..., Any]) -> Callable[..., Any]:
-    async def wrapper(manager: Any, *args: Any, **kwargs: Any) -> None:
-        later, held = partial(send, manager, *args, **kwargs), _HELD_END.get()
-        if held is None or not held.takes(manager, True, later):
-            await later()
-
-    return wrapper
+@PATCHES.wrap_flow(
+    "langchain_core.callbacks.manager:{,Async}CallbackManagerForToolRun.on_tool_{end,error}",
+    why="Keeps a tool's result out of event streams until its verdict",
+)
+def _hold_end(send: Function, manager: Any, /, *args: Any, **kwargs: Any) -> Flow[None]:
+    later, held = partial(send, manager, *args, **kwargs), _HELD_END.get()
+    if held is None or not held.takes(manager, is_async(send), later):
+        yield Invoke(later)
 
 
-def is_approved(request: ToolCallRequest) -> bool:
-    return _APPROVED.get() is request
+@PATCHES.wrap_flow(
+    "langgraph.prebuilt:ToolNode._execute_tool_{sync,async}(request)",
+    why="Judges the tools of an agent or a `ToolNode` without the line that runs inside a guarded agent",
+)
+def _judge_inner_tool(execute: Function, node: Any, request: Any, *args: Any, **kwargs: Any) -> Flow[Any]:
+    def handler(approved: Any) -> Any:
+        return execute(node, approved, *args, **kwargs)
+
+    if _APPROVED.get() is request or (run := run_within(FRAMEWORK)) is None:
+        return (yield Invoke(partial(handler, request)))
+    return (yield from judge_tool(request, handler, is_async(execute), run, inner=True))
 
 
 def judge_tool(

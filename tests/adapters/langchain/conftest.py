@@ -1,0 +1,1 @@
+from tests.adapters.policy_guards import guard_under  # noqa: F401
