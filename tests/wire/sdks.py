@@ -82,7 +82,7 @@ async def _anthropic(provider, prompt, stream):
             yield item
 
 
-def _gemini_client(provider):
+def gemini_client(provider):
     options = {
         "client_args": {"verify": NO_TRUST},
         "async_client_args": {"ssl": NO_TRUST, "verify": NO_TRUST},
@@ -91,14 +91,14 @@ def _gemini_client(provider):
 
 
 async def _gemini(provider, prompt, stream):
-    with _gemini_client(provider) as client:
+    with gemini_client(provider) as client:
         generate = client.models.generate_content_stream if stream else client.models.generate_content
         async for item in _all(generate(model=MODEL, contents=prompt), stream):
             yield item
 
 
 async def _gemini_on_aiohttp(provider, prompt, stream):
-    whole = _gemini_client(provider)
+    whole = gemini_client(provider)
     async with whole.aio as client:
         generate = client.models.generate_content_stream if stream else client.models.generate_content
         async for item in _all(await generate(model=MODEL, contents=prompt), stream):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from acs_harness.errors import ConfigError
@@ -56,11 +56,15 @@ def _is_proxy_url(url: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class ModelRoute:
-    """A model server and its own credential. `base_url` is what precedes the API's path, version included."""
+    """A model server and its own credential. `base_url` is what precedes the API's path, version included.
+
+    With `api="openai-chat"` the server speaks only Chat Completions, and other formats are translated.
+    """
 
     base_url: str
     api_key: str | None = field(default=None, repr=False)
     _: KW_ONLY
+    api: Literal["openai-chat"] | None = None
     headers: Mapping[str, str] | None = field(default=None, repr=False)
     verify: str | os.PathLike[str] | ssl.SSLContext | None = None
     proxy: str | None = field(default=None, repr=False)
@@ -76,6 +80,8 @@ class ModelRoute:
             raise ConfigError("A route's api_key and headers must be ASCII text with no line break.")
         if self.proxy is not None and not _is_proxy_url(self.proxy):
             raise ConfigError("A route's proxy is not a proxy's URL. Write it like http://proxy:3128.")
+        if self.api not in (None, "openai-chat"):
+            raise ConfigError('A route\'s api is "openai-chat". Leave it out to keep each call\'s own format.')
 
     @cached_property
     def server(self) -> Server:

@@ -220,5 +220,5 @@ def _routes_from_json(text: str) -> dict[str, ModelRoute]:
         # The error does not quote the variable, since it holds keys.
         raise ConfigError(
             'ACS_HARNESS_ROUTES must be JSON like {"inhouse": {"base_url": "https://llm.example.com/v1", '
-            '"api_key": "..."}}. A route may also have headers, verify and proxy.'
+            '"api_key": "..."}}. A route may also have api, headers, verify and proxy.'
         ) from None

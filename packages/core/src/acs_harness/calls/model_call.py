@@ -26,6 +26,7 @@ from acs_harness.routes import ModelRoute, Server
 from acs_harness.runs.run import Frame
 from acs_harness.runs.turn import Turn
 from acs_harness.runtime.flow import Flow
+from acs_harness.translation import Translation
 
 
 class UnreadableRequest(ModelRequest):
@@ -91,6 +92,11 @@ class ModelCall:
     def route(self) -> ModelRoute | None:
         """Where the call must go instead."""
         return self._outgoing.route
+
+    @property
+    def translation(self) -> Translation | None:
+        """The request in the route's format, if that is not its own."""
+        return self._outgoing.translation
 
     @property
     def restorer(self) -> Restorer | None:

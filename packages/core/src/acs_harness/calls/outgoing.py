@@ -20,6 +20,7 @@ from acs_harness.protocol.modifications import Modifications, Redaction
 from acs_harness.protocol.placeholders import RESTORED_OPERATIONS
 from acs_harness.routes import ModelRoute, Server
 from acs_harness.runs.turn import Turn
+from acs_harness.translation import Translation
 
 _OVERRIDES = ("model", "server", "max_tokens", "temperature")
 
@@ -32,6 +33,7 @@ class Outgoing:
         self.tuning = Tuning(request)
         self.server = server
         self.route: ModelRoute | None = None
+        self.translation: Translation | None = None
         self.edited = False
         self._movable = movable
         self._path = path
@@ -110,11 +112,17 @@ class Outgoing:
             self.request.check_movable()
             self.route, self._route_name = routes[route_name], route_name
             self.server = self.route.server
+        translates = self.route is not None and Translation.is_needed(self.request, self.route.api)
+        if translates:
+            self.request.will_be_translated()
         changes = ["server"] if route_name is not None else []
         changes += tuning.change(model, limit, temperature, moved=self.route is not None)
         if wanted["content"]:
             self.request.text_changed(tuning.model)
             changes.append("content")
+        if translates and changes:
+            # Translating now makes what cannot be carried a refusal of this step, before anything is allowed.
+            self.translation = Translation(self.request, tuning.model)
         self.edited = self.edited or bool(changes)
         return changes
 

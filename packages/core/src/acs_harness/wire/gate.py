@@ -24,6 +24,7 @@ from acs_harness.wire.exchange import Edit, Exchange, Reply, Retrying, Upstream
 from acs_harness.wire.layers import cleared, is_cleared
 from acs_harness.wire.refusal import own_refusal, refusal_reply
 from acs_harness.wire.spotting import model_request_in, must_load_body
+from acs_harness.wire.translated import translated
 from acs_harness.wire.unsent import never_left
 
 _REJECTIONS = (400, 422)
@@ -138,6 +139,8 @@ class _Attempt:
         try:
             with cleared(self._exchange, edit):
                 upstream: Upstream = yield Invoke(start)
+            if call.translation is not None:
+                upstream = yield from translated(upstream, call.translation)
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -172,13 +175,14 @@ class _Attempt:
 
     def _prepare(self, may_ask_usage: bool) -> tuple[Callable[[], Any], Edit | None]:
         call, codec, exchange = self.call, self._codec, self._exchange
+        leaving = call.translation or codec
         if may_ask_usage and codec.stream and not call.passive and (call.route or exchange.editable):
-            self.asked_usage = self.destination not in _not_to_ask_for_usage and codec.ask_for_usage()
+            self.asked_usage = self.destination not in _not_to_ask_for_usage and leaving.ask_for_usage()
         if call.route is not None:
             # Imported here, since it loads httpx.
             from acs_harness.wire.reroute import sender_for
 
-            return sender_for(call.route, exchange, codec), None
+            return sender_for(call.route, exchange, leaving), None
         edit = None
         if call.edited or self.asked_usage:
             if not exchange.editable:

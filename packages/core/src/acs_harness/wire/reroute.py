@@ -17,6 +17,7 @@ import httpx
 from acs_harness.formats.codec import WireRequest
 from acs_harness.routes import ModelRoute
 from acs_harness.tls import ssl_context
+from acs_harness.translation import Translation
 from acs_harness.wire.exchange import Exchange, Upstream, without
 
 # These say how to read the body. Any other header may be a credential, or name the first account.
@@ -27,10 +28,11 @@ _NOT_RELAYED = ("location", "uri", "set-cookie", "www-authenticate", "alt-svc", 
 _contexts: weakref.WeakKeyDictionary[ModelRoute, ssl.SSLContext] = weakref.WeakKeyDictionary()
 
 
-def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest) -> Callable[[], Any]:
+def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest | Translation) -> Callable[[], Any]:
     """A function that sends the call and gives an `Upstream`. It is async if the caller is."""
     target, credential = codec.for_route(route.api_key)
-    headers = httpx.Headers({name: value for name in _KEPT if (value := exchange.header(name))})
+    kept = ("user-agent",) if isinstance(codec, Translation) else _KEPT
+    headers = httpx.Headers({name: value for name in kept if (value := exchange.header(name))})
     headers["accept-encoding"] = "identity"
     headers.update(exchange.headers_with(codec.header_additions))
     headers.update(credential)

@@ -1,0 +1,1 @@
+"""Each module reads the request body of one format into a `ChatBuilder`."""
