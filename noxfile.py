@@ -16,7 +16,7 @@ nox.options.default_venv_backend = "uv"
 
 ADAPTERS = ["litellm", "google-adk", "agent-framework", "langchain", "openai-agents", "pydantic-ai"]
 UNADAPTED = ["smolagents", "llama-index", "haystack"]
-CORE_TESTS = ["core", "formats", "guardian", "wire", "web", "commands"]
+CORE_TESTS = ["core", "formats", "translation", "guardian", "wire", "web", "commands"]
 # ACS_NEWEST=1 drops the pins, to try the newest release of everything.
 PINS = [] if os.environ.get("ACS_NEWEST") == "1" else ["-c", "constraints.txt"]
 RESULTS = Path("build/conformance")
@@ -83,7 +83,8 @@ def oldest(session: nox.Session) -> None:
     names = session.posargs or ["core", *ADAPTERS]
     if "core" in names:
         # The demo runs on LangChain.
-        wanted = [*editable("langchain"), "langchain-openai", *requirements("tests/requirements.txt")]
+        demo = [*editable("langchain"), "langchain-anthropic", "langchain-openai"]
+        wanted = [*demo, *requirements("tests/requirements.txt")]
         session.install(*lower_bounds(session, "core", "guardian"), *wanted)
         # The estimate's tests take a vocabulary from LiteLLM, which these versions are too old for.
         options = ["-q", "-n", "auto", "--ignore=tests/formats/test_estimate.py"]

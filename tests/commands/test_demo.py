@@ -3,9 +3,15 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 from acs_harness_guardian.commands import demo
 from acs_harness_guardian.demo import servers
+
+INSTALL = (
+    "pip install ./packages/core ./packages/guardian ./packages/langchain "
+    "langchain-anthropic langchain-openai"
+)
 
 
 def rows(output):
@@ -13,11 +19,16 @@ def rows(output):
     return [row for row in found if len(row) == 5 and row[0] != "Purpose"]
 
 
+def tokens_in(usage):
+    return usage.get("total_tokens") or usage["input_tokens"] + usage["output_tokens"]
+
+
 def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, tmp_path):
     """Every setting points at a server of this test, or at the folder, and none may be used."""
     settings = {
         **guardian.env,
         **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_PROXY", "LANGSMITH_ENDPOINT"), provider.url),
+        **dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_PROXY"), provider.url),
         **dict.fromkeys(("HTTP_PROXY", "all_proxy", "OTEL_EXPORTER_OTLP_ENDPOINT"), provider.url),
         **dict.fromkeys(("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"), "true"),
         **dict.fromkeys(("ACS_AUDIT_FILE", "ACS_HARNESS_STATE", "SSL_CERT_FILE"), "mine"),
@@ -31,8 +42,8 @@ def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, 
     assert (guardian.steps, provider.requests, list(tmp_path.iterdir())) == ([], [], [])
     assert max(map(len, done.stdout.splitlines())) <= 80
     assert [row[:4] for row in rows(done.stdout.replace("|", " "))] == [
-        ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
-        ["main", "outside gpt-4.1", "reroute", "inhouse llama-4"],
+        ["main", "outside claude-opus-5", "allow", "outside claude-opus-5"],
+        ["main", "outside claude-opus-5", "reroute", "inhouse llama-4"],
         ["main", "outside gpt-4.1", "deny", "nowhere"],
         ["compaction", "outside gpt-4.1-mini", "cap", "outside gpt-4.1-mini"],
         ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
@@ -44,19 +55,22 @@ def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, 
 
 def test_the_table_is_what_the_servers_received(command, monkeypatch, tmp_path):
     received = []
-    complete = servers.ModelServer.complete
 
-    def noting(server, request):
-        answer = complete(server, request)
-        received.append((server.name, request, answer))
-        return answer
+    def noting(endpoint):
+        def noted(server, request):
+            answer = endpoint(server, request)
+            received.append((server.name, request, answer))
+            return answer
 
-    monkeypatch.setattr(servers.ModelServer, "complete", noting)
+        return noted
+
+    for name in ("complete", "create_message"):
+        monkeypatch.setattr(servers.ModelServer, name, noting(getattr(servers.ModelServer, name)))
     before = dict(os.environ)
     status, output, _ = command("demo", "--keep", tmp_path / "kept")
     assert (status, dict(os.environ)) == (0, before)
     assert [row[3:] for row in rows(output) if row[3] != "nowhere"] == [
-        [f"{name} {answer['model']}", str(answer["usage"]["total_tokens"])] for name, _, answer in received
+        [f"{name} {answer['model']}", str(tokens_in(answer["usage"]))] for name, _, answer in received
     ]
     assert [name for name, request, _ in received if "$48,000" in str(request)] == ["inhouse"]
     assert not [request for _, request, _ in received if "full refund" in str(request)]
@@ -73,5 +87,9 @@ def test_it_says_what_to_install(command, monkeypatch):
     monkeypatch.setattr(demo, "find_spec", lambda name: None)
     status, _, errors = command("demo")
     assert status == 2
-    assert "needs the LangChain adapter and langchain-openai" in errors
-    assert "pip install ./packages/core ./packages/guardian ./packages/langchain langchain-openai" in errors
+    assert "needs the LangChain adapter and langchain-anthropic and langchain-openai" in errors
+    assert INSTALL in errors
+
+
+def test_the_readmes_install_line_is_enough():
+    assert INSTALL in Path("README.md").read_text(encoding="utf-8")

@@ -81,7 +81,9 @@ class ModelRoute:
         if self.proxy is not None and not _is_proxy_url(self.proxy):
             raise ConfigError("A route's proxy is not a proxy's URL. Write it like http://proxy:3128.")
         if self.api not in (None, "openai-chat"):
-            raise ConfigError('A route\'s api is "openai-chat". Leave it out to keep each call\'s own format.')
+            raise ConfigError(
+                "A route's api is \"openai-chat\". Leave it out to keep each call's own format."
+            )
 
     @cached_property
     def server(self) -> Server:

@@ -19,8 +19,21 @@ from acs_harness_guardian.display import plain_console
 from acs_harness_guardian.logs.lines import Reader
 from acs_harness_guardian.report.calls import Call, CallJoiner, is_call_line
 
-_NEEDED = {"acs_harness_langchain": "the LangChain adapter", "langchain_openai": "langchain-openai"}
-_USERS_SETTINGS = ("ACS_", "OPENAI_", "LANGCHAIN_", "LANGSMITH_", "LANGGRAPH_", "OTEL_", "SSL_CERT_")
+_NEEDED = {
+    "acs_harness_langchain": "the LangChain adapter",
+    "langchain_anthropic": "langchain-anthropic",
+    "langchain_openai": "langchain-openai",
+}
+_USERS_SETTINGS = (
+    "ACS_",
+    "ANTHROPIC_",
+    "OPENAI_",
+    "LANGCHAIN_",
+    "LANGSMITH_",
+    "LANGGRAPH_",
+    "OTEL_",
+    "SSL_CERT_",
+)
 _POLICY, _AUDIT = "policy.yaml", "audit.jsonl"
 
 
@@ -32,7 +45,8 @@ def main(args: argparse.Namespace) -> int:
     if missing := [name for module, name in _NEEDED.items() if find_spec(module) is None]:
         raise ConfigError(
             f"The demo needs {' and '.join(missing)}. In a checkout of acs-harness, run:\n"
-            "  pip install ./packages/core ./packages/guardian ./packages/langchain langchain-openai"
+            "  pip install ./packages/core ./packages/guardian ./packages/langchain "
+            "langchain-anthropic langchain-openai"
         )
     with _own_environment(), _folder(args.keep) as folder:
         _run(folder, _next_step(args.keep))
@@ -47,14 +61,14 @@ def _run(folder: Path, next_step: str) -> None:
 
     policy = files("acs_harness_guardian.demo").joinpath(_POLICY).read_text("utf-8")
     (folder / _POLICY).write_text(policy, "utf-8")
-    with ModelServer("outside", SUBSTITUTES) as outside, ModelServer("inhouse") as inhouse:
-        routes = {inhouse.name: ModelRoute(inhouse.base_url)}
+    with ModelServer("outside", SUBSTITUTES, hosts_claude=True) as outside, ModelServer("inhouse") as inhouse:
+        routes = {inhouse.name: ModelRoute(inhouse.base_url, api="openai-chat")}
         show = Show(console, [outside, inhouse], policy)
         show.opening()
         with closing(Guard(policy_file=folder / _POLICY, routes=routes, audit_file=folder / _AUDIT)) as guard:
             for number, scene in enumerate(make_scenes(outside.base_url), 1):
                 outcome = scene.play(guard, outside.base_url)
-                calls = [call for call in _calls(folder / _AUDIT) if call.user == scene.user]
+                calls = [call for call in _calls(folder / _AUDIT) if call.caller == scene.user]
                 show.scene(number, scene, calls, outcome)
         show.closing(_calls(folder / _AUDIT), next_step)
 

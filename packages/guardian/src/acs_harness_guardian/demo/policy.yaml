@@ -1,4 +1,4 @@
-version: 1
+version: 2
 rules:
   - id: crm-stays-inhouse
     when: '"crm_lookup" in session.tools'

@@ -8,6 +8,8 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRequest, SummarizationMiddleware, dynamic_prompt
+from langchain_anthropic import ChatAnthropic
+from langchain_core.language_models import BaseChatModel
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
@@ -69,12 +71,14 @@ def make_scenes(base_url: str) -> list[Scene]:
     )
     return [
         Scene(
-            "Say where data may go",
-            "The agent reads the CRM, then sends the record to its model.",
+            "Keep customer data in-house",
+            "A Claude agent reads the CRM. Its next call, with the record, is translated for a server of "
+            "yours that speaks only Chat Completions.",
             "crm-stays-inhouse",
             agent="sales",
             user="ada",
             messages=["When does Acme renew?"],
+            model="claude-opus-5",
             tools=[crm_lookup],
         ),
         Scene(
@@ -116,5 +120,8 @@ def make_scenes(base_url: str) -> list[Scene]:
     ]
 
 
-def _model(name: str, base_url: str) -> ChatOpenAI:
+def _model(name: str, base_url: str) -> BaseChatModel:
+    if name.startswith("claude"):
+        settings: Any = {"model": name, "api_key": "unused", "max_tokens": 1024}
+        return ChatAnthropic(base_url=base_url.removesuffix("/v1"), **settings)
     return ChatOpenAI(model=name, base_url=base_url, api_key=SecretStr("unused"), use_responses_api=False)

@@ -1,4 +1,4 @@
-"""Stand-ins for model providers, which speak OpenAI's chat format on loopback."""
+"""Stand-ins for model providers, on loopback. Each speaks Chat Completions, and may speak Claude's API."""
 
 from __future__ import annotations
 
@@ -17,13 +17,18 @@ class ModelServer(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, name: str, substitutes: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, name: str, substitutes: Mapping[str, str] | None = None, *, hosts_claude: bool = False
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.name = name
         self.port = self.server_address[1]
         self.base_url = f"http://127.0.0.1:{self.port}/v1"
         self.requests: list[dict[str, Any]] = []
         self._substitutes = substitutes or {}
+        self.endpoints = {"/v1/chat/completions": self.complete}
+        if hosts_claude:
+            self.endpoints["/v1/messages"] = self.create_message
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -48,6 +53,22 @@ class ModelServer(socketserver.ThreadingTCPServer):
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
 
+    def create_message(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Claude calls the first tool with the user's question."""
+        self.requests.append(request)
+        arguments = {"query": request["messages"][-1]["content"]}
+        call = {"type": "tool_use", "id": "toolu_1", "name": request["tools"][0]["name"], "input": arguments}
+        read = _tokens([request["messages"], request["tools"]])
+        return {
+            "id": f"msg_{len(self.requests)}",
+            "type": "message",
+            "role": "assistant",
+            "model": request["model"],
+            "content": [call],
+            "stop_reason": "tool_use",
+            "usage": {"input_tokens": read, "output_tokens": _tokens(call)},
+        }
+
 
 def _reply_to(request: dict[str, Any]) -> dict[str, Any]:
     """Calls the tool if there is one, and then repeats what it returned."""
@@ -70,7 +91,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        body = json.dumps(self.server.complete(request)).encode()
+        if (endpoint := self.server.endpoints.get(self.path.partition("?")[0])) is None:
+            self.send_error(404)
+            return
+        body = json.dumps(endpoint(request)).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 WIDTH = 80
 _INDENT = "   "
-_COLUMNS = {"Purpose": 11, "Going to": 21, "Verdict": 12, "Went to": 21}
+_COLUMNS = {"Purpose": 11, "Going to": 22, "Verdict": 12, "Went to": 22}
 _CHANGES = {"server": "reroute", "max_tokens": "cap", "content": "redact"}
 
 
