@@ -1,7 +1,5 @@
 """A moved call leaves through our own client, and comes back as the caller's kind of response."""
 
-import asyncio
-import socket
 import ssl
 import threading
 
@@ -109,29 +107,6 @@ async def test_a_routes_own_ca_is_trusted(client, scope, provider, tmp_path):
         with pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"), scope(ModelRoute(private.base_url)):
             await fetch(CLIENTS[client], chat_url(provider), chat())
     assert len(private.requests) == 1
-
-
-def test_one_route_serves_many_loops_and_leaves_no_connection_open(scope, provider, inhouse, monkeypatch):
-    opened, connect = [], socket.socket.connect
-
-    def recording(sock, address):
-        if address[1] == inhouse.port:
-            opened.append(sock)
-        connect(sock, address)
-
-    async def call(body, **settings):
-        async with scope(route, **settings), CLIENTS["httpx2-async"](chat_url(provider), body) as response:
-            await response.read_until(b"One")
-
-    monkeypatch.setattr(socket.socket, "connect", recording)
-    route = ModelRoute(inhouse.base_url)
-    inhouse.reply("One two").reply("One two", pause=threading.Event()).reply("One", status=500)
-    asyncio.run(call(chat()))
-    asyncio.run(call(chat(stream=True), streaming="live"))
-    asyncio.run(call(chat()))
-    with scope(route):
-        httpx.post(chat_url(provider), content=chat())
-    assert [sock.fileno() for sock in opened] == [-1] * 4
 
 
 def test_an_sdks_raw_response_works_after_a_move(scope, provider):

@@ -29,6 +29,7 @@ from acs_harness.scope import Scope
 from acs_harness.settings import load_settings
 from acs_harness.wire import install_wire_gate
 from acs_harness.wire.native_clients import warn_of_native_clients
+from acs_harness.wire.route_pools import pool_of
 
 if TYPE_CHECKING:
     import ssl
@@ -152,11 +153,15 @@ class Guard:
         self._uninstall()
         run_sync(self._end_process_sessions())
         self._harness.emitter.channel.close()
+        for route in self._harness.settings.routes.values():
+            pool_of(route).close()
 
     async def aclose(self) -> None:
         self._uninstall()
         await run_async(self._end_process_sessions())
         await self._harness.emitter.channel.aclose()
+        for route in self._harness.settings.routes.values():
+            await pool_of(route).aclose()
 
     def _judge_retrieved(self, source: str, texts: Iterable[str], query: str | None) -> Flow[list[str]]:
         if not (isinstance(source, str) and source and isinstance(query, str | None)):

@@ -51,7 +51,7 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
     while True:
         started = time.perf_counter()
         try:
-            decision = yield from _send(sender, terms, step, payload)
+            decision = yield from send_step(sender, terms, step, payload)
         except DecisionFailure as failure:
             if deferrals or approved:
                 # The Guardian has paused this step, and only its next verdict releases it.
@@ -147,12 +147,13 @@ def own_failure(error: Exception) -> DecisionFailure:
     return DecisionFailure(failures.OBSERVED_AGENT_ERROR, f"acs-harness met {type(error).__name__}{where}.")
 
 
-def _send(sender: Sender, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
+def send_step(sender: Sender, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
     session = sender.session
     step.request_id = step.fixed_id or new_id()
     message = Message(step.method, payload, sender.metadata_for(step.method), sender.tenant, step.request_id)
     session.step_count += 1
     sender.steps_sent += 1
+    step.may_be_allowed = True
     try:
         decision = yield from sender.harness.emitter.send(session, terms, message)
     except DecisionFailure as failure:
@@ -164,6 +165,7 @@ def _send(sender: Sender, terms: Terms, step: Step, payload: Json) -> Flow[Decis
         raise
     except Exception as error:
         raise own_failure(error) from None
+    step.may_be_allowed = decision.kind in (ALLOW, MODIFY)
     if message.normalized:
         logger.info("envelope_normalized: %s held values that canonical JSON cannot encode.", step.method)
         step.facts["normalized"] = True

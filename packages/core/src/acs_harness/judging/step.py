@@ -48,3 +48,5 @@ class Step:
     fixed_id: str | None = None
     # The id under which the step was last sent, or its refusal was recorded.
     request_id: str | None = None
+    # Whether the Guardian let the step go when it was last sent, or may have without our hearing it.
+    may_be_allowed: bool = False

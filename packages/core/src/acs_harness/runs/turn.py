@@ -20,6 +20,7 @@ from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_f
 from acs_harness.judging.records import record_own_refusal
 from acs_harness.judging.sender import Sender
 from acs_harness.judging.step import Facts, Step
+from acs_harness.judging.withdrawal import withdraw
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import known, new_id
@@ -110,6 +111,7 @@ class Turn:
         try:
             decision = yield from judge(self.sender, step)
         except Denied:
+            yield from withdraw(self.sender, step)
             yield from self._outbox.deliver()
             raise
         if self._outbox.waiting:

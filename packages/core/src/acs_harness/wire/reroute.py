@@ -1,13 +1,10 @@
-"""Sends a moved call to its route, with nothing of the caller's client but the timeouts.
-
-Each call has a connection of its own, so none is shared between event loops or processes, or left open.
-"""
+"""Sends a moved call to its route, with nothing of the caller's client but the timeouts."""
 
 from __future__ import annotations
 
 import ssl
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -19,11 +16,14 @@ from acs_harness.routes import ModelRoute
 from acs_harness.tls import ssl_context
 from acs_harness.translation import Translation
 from acs_harness.wire.exchange import Exchange, Upstream, without
+from acs_harness.wire.route_pools import Pool, pool_of
 
 # These say how to read the body. Any other header may be a credential, or name the first account.
 _KEPT = ("content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
 # The caller's client would take these as the first server's: it would follow, store or answer them.
 _NOT_RELAYED = ("location", "uri", "set-cookie", "www-authenticate", "alt-svc", "connection", "keep-alive")
+# Model servers commonly close an idle connection after five seconds. A call sent just then would be lost.
+_LIMITS = httpx.Limits(keepalive_expiry=4.0)
 
 _contexts: weakref.WeakKeyDictionary[ModelRoute, ssl.SSLContext] = weakref.WeakKeyDictionary()
 
@@ -47,8 +47,9 @@ def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest | Trans
     )
     if route not in _contexts:
         _contexts[route] = _context_for(route)
-    options = {"verify": _contexts[route], "proxy": route.proxy, "trust_env": False}
-    return partial(_asend if exchange.is_async else _send, request, options, exchange.native_error)
+    options = {"verify": _contexts[route], "proxy": route.proxy, "trust_env": False, "limits": _LIMITS}
+    send = _asend if exchange.is_async else _send
+    return partial(send, request, pool_of(route), options, exchange.native_error)
 
 
 def _context_for(route: ModelRoute) -> ssl.SSLContext:
@@ -66,46 +67,44 @@ def _raising(native_error: Callable[[Exception], Exception]) -> Iterator[None]:
         raise native_error(error) from error
 
 
-def _send(request: httpx.Request, options: Any, native_error: Callable[[Exception], Exception]) -> Upstream:
-    transport = httpx.HTTPTransport(**options)
+def _send(
+    request: httpx.Request, pool: Pool, options: Any, native_error: Callable[[Exception], Exception]
+) -> Upstream:
+    transport = pool.take() or httpx.HTTPTransport(**options)
     try:
         with _raising(native_error):
             response = transport.handle_request(request)
     except BaseException:
         transport.close()
         raise
-    chunks = response.iter_raw()
 
-    def read() -> bytes:
+    def chunks() -> Iterator[bytes]:
         with _raising(native_error):
-            chunk = next(chunks, b"")
-        if not chunk:
-            transport.close()
-        return chunk
+            yield from response.iter_raw()
+        pool.keep(transport)
 
-    return _upstream(response, read, transport.close)
+    # Closing the response drops a connection with an unread body, and leaves one that the pool has again.
+    return _upstream(response, partial(next, chunks(), b""), response.close)
 
 
 async def _asend(
-    request: httpx.Request, options: Any, native_error: Callable[[Exception], Exception]
+    request: httpx.Request, pool: Pool, options: Any, native_error: Callable[[Exception], Exception]
 ) -> Upstream:
-    transport = httpx.AsyncHTTPTransport(**options)
+    transport = await pool.atake() or httpx.AsyncHTTPTransport(**options)
     try:
         with _raising(native_error):
             response = await transport.handle_async_request(request)
     except BaseException:
         await transport.aclose()
         raise
-    chunks = response.aiter_raw()
 
-    async def read() -> bytes:
+    async def chunks() -> AsyncIterator[bytes]:
         with _raising(native_error):
-            chunk = await anext(chunks, b"")
-        if not chunk:
-            await transport.aclose()
-        return chunk
+            async for chunk in response.aiter_raw():
+                yield chunk
+        await pool.akeep(transport)
 
-    return _upstream(response, read, transport.aclose)
+    return _upstream(response, partial(anext, chunks(), b""), response.aclose)
 
 
 def _upstream(response: httpx.Response, read: Callable[[], Any], close: Callable[[], Any]) -> Upstream:

@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from acs_harness.routes import server_of
+from acs_harness.runs.current import is_guarded
 from acs_harness.runtime.flow import run_async, run_sync
 from acs_harness.runtime.patching import Hook
 from acs_harness.wire.gate import frame_on_wire
@@ -48,9 +49,9 @@ def _keeping_to_python(original: Any) -> Any:
 
 def _judging_ocr(original: Any) -> Any:
     def describe(dispatch: Any, args: Any, kwargs: Any, **_: Any) -> UnreadCall | None:
-        if dispatch.route.value != "ocr":
-            return None
-        return _unread_call("ocr", dispatch.request(args, kwargs).resolved)
+        # LiteLLM itself refuses a call that it cannot make a request of.
+        request = dispatch.request(args, kwargs) if dispatch.route.value == "ocr" and is_guarded() else None
+        return None if request is None else _unread_call("ocr", request.resolved)
 
     return _judged(original, describe)
 
