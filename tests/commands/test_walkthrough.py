@@ -40,7 +40,6 @@ def test_the_walkthrough_works_as_written(provider, tmp_path, monkeypatch):
     printed = [line.split() for line in output.splitlines()]
     promised = "".join(re.findall(r"```text\n(.*?)```", text, re.S)).splitlines()
     assert [line for line in promised if line.split() not in printed] == []
-    assert [request.model for request in provider.requests] == ["gpt-4.1-mini", "gpt-4.1"] * 2 + [
-        "gpt-4.1-mini"
-    ]
+    models = [request.model for request in provider.requests]
+    assert models == ["gpt-4.1-mini", "gpt-4.1"] * 2 + ["gpt-4.1-mini"] * 3
     assert "Where data flowed" in Path("report.html").read_text()

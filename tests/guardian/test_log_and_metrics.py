@@ -39,6 +39,15 @@ def test_a_line_has_the_decision_and_none_of_the_content(fleet_under):
     assert (refusal["blocked"], refusal.get("sent")) == (True, None)
 
 
+def test_a_caller_cannot_make_its_line_too_long_to_read(fleet_under, capsys):
+    fleet = fleet_under()
+    session = fleet.session(user="ada").start()
+    session.validates = False
+    session.call(extra={"tool_text_in_instructions": ["x" * 2**23]})
+    main(["log", str(fleet.log), "--provider", "openai"])
+    assert "ada: 1 request" in capsys.readouterr().out
+
+
 def test_a_step_that_cannot_be_logged_is_refused_and_charged_nothing(fleet_under):
     fleet = fleet_under(RULES)
     session = fleet.session(user="ada").start()
@@ -130,3 +139,13 @@ def test_workers_share_the_log_across_rotation_and_the_metrics(
     server.process.send_signal(signal.SIGTERM)
     server.process.wait(60)
     assert not list(tmp_path.glob("acs-metrics-*"))
+
+
+def test_the_report_shows_a_watched_rule_that_could_not_be_evaluated(fleet_under, capsys):
+    fleet = fleet_under(RULES)
+    fleet.session().start().call(max_tokens=1)
+    main(["report", str(fleet.log), "--json"])
+    (rule,) = json.loads(capsys.readouterr().out)["rules"]
+    assert (rule["name"], rule["unevaluated"], rule["would_block"]) == ("trial", 1, 0)
+    main(["report", str(fleet.log)])
+    assert "could not be evaluated" in " ".join(capsys.readouterr().out.split())

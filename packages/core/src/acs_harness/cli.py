@@ -14,6 +14,8 @@ from acs_harness.packages import import_guardian
 COMMANDS = {
     "demo": "run a LangChain agent against two local providers and show each verdict",
     "check": "report every mistake in a policy file",
+    "test": "run a file of cases through a policy",
+    "replay": "say which recorded calls another policy would treat otherwise",
     "serve": "serve a policy as a Guardian",
     "keygen": "write a new secret file",
     "run": "guard an unchanged Python program and its child processes",

@@ -8,7 +8,7 @@ from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import Json
 
 # Each kept value by its path. None of them can hold text, a tool's arguments or `context`.
-IN_METADATA = {"user.roles": ("user_context", "roles")}
+IN_METADATA = {"user.roles": ("user_context", "roles"), "scope.labels": ("x_harness", "labels")}
 IN_PAYLOAD: dict[str, dict[str, tuple[str, ...]]] = {
     methods.MODEL_CALL_REQUEST: {
         "estimated_input_tokens": ("estimated_input_tokens",),

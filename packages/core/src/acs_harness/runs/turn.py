@@ -230,6 +230,9 @@ class Turn:
         if identity.context is not None or harness.watching or self.detached:
             mode = "watch" if harness.watching else None
             metadata["x_harness"] = known(context=identity.context, mode=mode, detached=self.detached or None)
+        if identity.labels:
+            # A record tells the application's labels from those of rules, which a replay works out anew.
+            metadata.setdefault("x_harness", {})["labels"] = list(identity.labels)
         self._sender = Sender(
             harness=harness,
             session=session,

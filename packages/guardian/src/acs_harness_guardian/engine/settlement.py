@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine.received import ReceivedStep
-from acs_harness_guardian.prices.pricing import USAGE_FIELDS, Bill
+from acs_harness_guardian.prices.pricing import USAGE_FIELDS, Bill, PriceList
 from acs_harness_guardian.rules.budget import in_nanodollars
 from acs_harness_guardian.state.effects import Charge, Effect
 from acs_harness_guardian.state.records import CallRecord
 
 
-def never_ran(result: ReceivedStep) -> bool:
+class Result(Protocol):
+    """A call's result, as it was received or as a replay makes it again."""
+
+    method: str
+    payload: rpc.Json
+    prices: PriceList
+
+    def member(self, name: str) -> rpc.Json: ...
+
+
+def never_ran(result: Result) -> bool:
     status = result.payload.get("exit_status")
     if result.method == methods.TOOL_CALL_RESULT:
         return status == "blocked"
@@ -25,7 +34,7 @@ def release(call: CallRecord) -> list[Effect]:
     return [Charge(hold, -hold["amount"]) for hold in call.get("holds", ())]
 
 
-def settle(result: ReceivedStep, call: CallRecord) -> list[Effect]:
+def settle(result: Result, call: CallRecord) -> list[Effect]:
     if not (holds := call.get("holds")):
         return []
     usage = _usage(result, call)
@@ -50,7 +59,7 @@ def settle(result: ReceivedStep, call: CallRecord) -> list[Effect]:
     return [Charge(hold, used[hold["unit"]] - hold["amount"]) for hold in holds if hold["unit"] in used]
 
 
-def _usage(result: ReceivedStep, call: CallRecord) -> dict[str, int] | None:
+def _usage(result: Result, call: CallRecord) -> dict[str, int] | None:
     reported = result.member("usage")
     usage = {name: value for name in USAGE_FIELDS if (value := rpc.count(reported, name)) is not None}
     if "input_tokens" not in usage and "output_tokens" not in usage:
@@ -63,7 +72,7 @@ def _usage(result: ReceivedStep, call: CallRecord) -> dict[str, int] | None:
     return usage
 
 
-def _was_rejected(result: ReceivedStep) -> bool:
+def _was_rejected(result: Result) -> bool:
     """An error event in a stream can carry an HTTP status too, but by then the model has run."""
     payload = result.payload
     error_type = rpc.optional(payload, "error_type", str)

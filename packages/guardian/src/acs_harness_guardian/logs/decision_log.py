@@ -11,6 +11,7 @@ from typing import Any
 from acs_harness.emitter.audit import append_line, encode_record, open_for_append
 from acs_harness.errors import ConfigError
 from acs_harness_guardian.logs.chain import Chain
+from acs_harness_guardian.logs.lines import MAX_LINE_BYTES
 
 
 class DecisionLog:
@@ -35,6 +36,9 @@ class DecisionLog:
     def append(self, fields: Mapping[str, Any]) -> None:
         """Raises `OSError` unless the whole line was written."""
         record = encode_record(fields)
+        if len(record) > MAX_LINE_BYTES // 2:
+            # A caller must not hide its step by making the line too long to be read.
+            record = encode_record({**fields, "variables": None, "billing": None})
         with self._lock:
             size = self._follow_rotation()
             line = self._chain.seal(record, opens=not 0 < self._end <= size)

@@ -12,10 +12,11 @@ from acs_harness_guardian.logs.lines import Destination, Line
 from acs_harness_guardian.prices.bill import Bill
 from acs_harness_guardian.rules.hooks import CLOSING_METHODS
 from acs_harness_guardian.rules.operations import FREE_OPERATIONS
+from acs_harness_guardian.rules.ruling import UNEVALUATED
 
 BLOCKED, CHANGED, ASKED = "blocked", "changed", "asked"
 WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK = "would_block", "would_change", "would_ask"
-EFFECTS = (BLOCKED, CHANGED, ASKED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK)
+EFFECTS = (BLOCKED, CHANGED, ASKED, WOULD_BLOCK, WOULD_CHANGE, WOULD_ASK, UNEVALUATED)
 HIDDEN_PURPOSES = ("compaction", "tool", "helper")
 # The harness stopped something itself. For a call, the line has the id of the request that was let go.
 OWN_REFUSAL = "harness_refusal"
@@ -23,7 +24,13 @@ OWN_REFUSAL = "harness_refusal"
 MAX_OPEN_CALLS = 50_000
 # A call can have lines after its result: the refusal of an unreadable answer, or the seam's own result.
 MAX_FINISHED_CALLS = 2_000
-_WOULD = {"deny": WOULD_BLOCK, "modify": WOULD_CHANGE, "ask": WOULD_ASK, "defer": WOULD_ASK}
+_WOULD = {
+    "deny": WOULD_BLOCK,
+    "modify": WOULD_CHANGE,
+    "ask": WOULD_ASK,
+    "defer": WOULD_ASK,
+    UNEVALUATED: UNEVALUATED,
+}
 _NOWHERE = Destination("", "", "", None)
 
 # A rule's id, which may be empty, and what it did.

@@ -122,6 +122,9 @@ class Summary:
     def add(self, line: Line) -> None:
         self.first = min(self.first or line.time, line.time)
         self.last = max(self.last or line.time, line.time)
+        if line.method.startswith("x_harness/"):
+            # An admin's request is no step of an agent.
+            return
         if line.failure:
             self.failures.count(line.failure, line.event)
         if is_call_line(line):

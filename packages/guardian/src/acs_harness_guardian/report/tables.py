@@ -9,6 +9,7 @@ from typing import NamedTuple
 from acs_harness_guardian.display import counted, printable
 from acs_harness_guardian.report.calls import BLOCKED, EFFECTS
 from acs_harness_guardian.report.summary import GROUPINGS, RAN, Summary, Tally, Totals
+from acs_harness_guardian.rules.ruling import UNEVALUATED
 
 _CALL_COLUMNS = ["Calls", "Hidden", "Blocked", "Would block", "Tokens in", "Tokens out", "Cost"]
 
@@ -62,6 +63,11 @@ def notes(summary: Summary) -> list[str]:
             f"Cost leaves out {counted(no_price, 'call')} to a model with no known price. "
             "Give prices under `models` in a policy, and pass it with --policy."
         )
+    if any(row[UNEVALUATED] for row in summary.rules.rows.values()):
+        found.append(
+            "Unevaluated: a watched rule could not be evaluated, as when it needs text and the harness has "
+            "no send_content. Enforced, it would deny those steps."
+        )
     if summary.unrecorded:
         found.append(
             f"The model calls of {counted(summary.unrecorded, 'session')} are missing: the handshake "
@@ -98,7 +104,9 @@ def _tools(summary: Summary, top: int) -> Table:
 
 
 def _effects(title: str, tally: Tally[str], top: int) -> Table:
-    return _tallied(title, tally.ranked(), EFFECTS, top)
+    ranked = tally.ranked()
+    shown = tuple(name for name in EFFECTS if name != UNEVALUATED or any(row[name] for _, row in ranked))
+    return _tallied(title, ranked, shown, top)
 
 
 def _tallied(title: str, ranked: list[tuple[str, Counter[str]]], columns: tuple[str, ...], top: int) -> Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from acs_harness.text.spans import Span
-from acs_harness_guardian.conditions.expressions import ConditionFailed
+from acs_harness_guardian.conditions.expressions import ConditionFailed, NotGiven
 from acs_harness_guardian.rpc import Json
 from acs_harness_guardian.rules.rule import Rule
 from acs_harness_guardian.rules.step import Destination, Step
@@ -25,6 +25,8 @@ class Ruling:
         self.watched: dict[str, str] = {}
         # Why each rule, watched or not, could not be evaluated.
         self.unevaluated: dict[str, str] = {}
+        # Those of them that only lacked a variable. A replay leaves them open.
+        self.not_given: set[str] = set()
         # The ids of the rules whose condition held, whether or not they then acted.
         self.held: list[str] = []
         self.notices: dict[str, str] = {}
@@ -70,6 +72,8 @@ class Ruling:
 
     def cannot_evaluate(self, rule: Rule, failure: ConditionFailed) -> None:
         self.unevaluated[rule.id] = reason = f"Rule `{rule.id}` cannot be evaluated: {failure}."
+        if isinstance(failure, NotGiven):
+            self.not_given.add(rule.id)
         if not rule.watch:
             self.add(rule, "deny", reason, notify=False)
 

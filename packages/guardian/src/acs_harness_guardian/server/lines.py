@@ -66,6 +66,7 @@ def line_of_verdict(request: Request, judgement: Judgement) -> Json:
         "reason_codes": result.get("reason_codes"),
         "rule_ids": [reference["rule_id"] for reference in result.get("policy_references", ())],
         "watched": [{"rule_id": entry["rule_id"], "decision": entry["decision"]} for entry in watched],
+        "found": result.get("policy_data", {}).get("found"),
         "chain_hash": result.get("chain_hash"),
     }
     payload = request.payload

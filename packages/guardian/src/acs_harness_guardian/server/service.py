@@ -14,6 +14,7 @@ from acs_harness_guardian.admin.request import AdminRequest
 from acs_harness_guardian.display import printable
 from acs_harness_guardian.engine import addresses, chain
 from acs_harness_guardian.engine.pipeline import Engine, Judgement, denial
+from acs_harness_guardian.engine.sessions import SESSION_CLOSED
 from acs_harness_guardian.logs.decision_log import DecisionLog
 from acs_harness_guardian.rpc import Json, Request, RpcError
 from acs_harness_guardian.server.lines import caller_of, line_of_error, line_of_verdict
@@ -61,10 +62,15 @@ class Service:
         return judgement.result
 
     def _record_error(self, request: Request, error: RpcError) -> None:
+        if error.data.get("reason") == SESSION_CLOSED:
+            # This only leads a harness to the next session of its name.
+            return
         if self.metrics:
             self.metrics.count_error(request, error)
-        if request.rights.enforce and request.extra.get("mode") == "watch":
-            logger.warning("Refused a session of `%s`. %s", printable(request.agent[:256]), error)
+        if request.rights.enforce and error.code == rpc.SESSION_REFUSED:
+            logger.warning(
+                "Refused a session of `%s`. %s", printable(request.agent[:256]), error.data["reason"]
+            )
         if not self._write(line_of_error(request, error)) and error.code == rpc.INTERNAL_ERROR:
             # A harness may be set to proceed on an internal error.
             raise RpcError(rpc.SESSION_REFUSED, _UNWRITABLE, reason=_UNWRITABLE)

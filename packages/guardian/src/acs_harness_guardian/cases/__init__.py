@@ -1,0 +1,1 @@
+"""Tests a policy with a file of cases."""
