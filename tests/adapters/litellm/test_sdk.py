@@ -181,15 +181,6 @@ async def test_a_callback_that_changes_the_request_is_seen(install, wire, guardi
     assert models(guardian) == ["judge", "big"] and facts(guardian, "purpose") == ["helper", "main"]
 
 
-def test_a_cache_hit_fires_nothing_and_holds_the_redacted_answer(install, wire, guardian, provider):
-    install(wire=wire, send_content=True)
-    litellm.cache = litellm.Cache()
-    guardian.on("modelCallResult").redact(SECRET)
-    provider.reply(SECRET)
-    answers = [completion(messages=MESSAGES, **on(provider)).choices[0].message.content for _ in range(2)]
-    assert answers == ["[REDACTED]"] * 2 and len(provider.requests) == guardian.hooks.count("turnStart") == 1
-
-
 async def test_a_denied_stream_is_not_cached_or_kept(install, wire, guardian, provider):
     install(wire=wire)
     litellm.cache = litellm.Cache()

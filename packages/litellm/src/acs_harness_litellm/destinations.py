@@ -4,88 +4,61 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import litellm
 from litellm.constants import openai_compatible_providers
 from litellm.exceptions import BadRequestError
-from litellm.litellm_core_utils.get_llm_provider_logic import (
-    declared_authenticating_provider,
-    get_llm_provider,
-)
+from litellm.litellm_core_utils import get_llm_provider_logic as lookup
 
-from acs_harness.adapter import Server, server_of
+from acs_harness.adapter import LITELLM_ON_THE_WIRE, LITELLM_PROVIDER_NAMES, Destination, server_of
 
-# Those that send HTTP in a format that a codec reads. Bedrock signs its bodies, which only the seam can edit.
-_OPENAI = frozenset({"openai", "azure"})
-_ON_THE_WIRE = _OPENAI | {"anthropic", "azure_ai", "gemini", "litellm_proxy", "mistral", "openrouter"}
-_ON_THE_WIRE |= {"ollama", "ollama_chat", "text-completion-openai", "hosted_vllm", "openai_like"}
 TEXT_SHAPES = frozenset({"chat", "responses", "messages", "generate_content"})
-_MEDIA_SHAPES = frozenset({"embeddings", "image_generation", "speech", "transcription", "moderation"})
-_IN_PROCESS = frozenset({"vllm", "petals"})
+_MEDIA_SHAPES = frozenset({"image_generation", "speech", "transcription", "moderation"})
+_ON_THE_WIRE = LITELLM_ON_THE_WIRE | {"ollama", "text-completion-openai", "openai_like"}
 _MOCKS = ("mock_response", "mock_tool_calls", "mock_timeout")
-_OTEL_NAMES = {
-    "azure": "azure.ai.openai",
-    "azure_ai": "azure.ai.inference",
-    "bedrock": "aws.bedrock",
-    "gemini": "gcp.gemini",
-    "mistral": "mistral_ai",
-    "vertex_ai": "gcp.vertex_ai",
-    "xai": "x_ai",
-}
 
 
-@dataclass(frozen=True)
-class Destination:
-    model: str | None
-    provider: str | None
-    server: Server | None
-    in_process: bool
-
-    @property
-    def provider_name(self) -> str | None:
-        """None where the address is known: `openai/` names a format, and the core names a host."""
-        return None if self.server else _OTEL_NAMES.get(self.provider or "", self.provider)
-
-    def reaches_wire(self, shape: str) -> bool:
-        if self.in_process:
-            return False
-        if shape == "embeddings" and self.provider in _ON_THE_WIRE - {"azure_ai"}:
-            return True
-        if shape not in TEXT_SHAPES:
-            return shape in _MEDIA_SHAPES and self.provider in _OPENAI
-        if self.provider in ("vertex_ai", "vertex_ai_beta"):
-            # Its other models may go by gRPC.
-            return (self.model or "").startswith(("gemini", "claude"))
-        return self.provider in _ON_THE_WIRE or self.provider in openai_compatible_providers
-
-
-def destination_of(arguments: Mapping[str, Any]) -> Destination:
+def destination_of(shape: str, arguments: Mapping[str, Any]) -> Destination:
     model, provider = arguments.get("model"), arguments.get("custom_llm_provider")
-    address = arguments.get("base_url") or arguments.get("api_base")
+    address, on_wire = arguments.get("base_url") or arguments.get("api_base"), False
     if not isinstance(model, str):
-        return Destination(None, provider, server_of(address), in_process=False)
+        return _destination(None, provider, address, _reaches_wire(shape, provider, ""))
     model = litellm.model_alias_map.get(model, model)
     if arguments.get("deployment_id") or arguments.get("azure") is True:
         model, provider = arguments.get("deployment_id") or model, "azure"
-    if declared := declared_authenticating_provider(model, provider):
-        # Looking these up would start a login.
-        return Destination(model.removeprefix(f"{declared}/"), declared, None, in_process=False)
-    custom = {entry["provider"] for entry in litellm.custom_provider_map}
+    if declared := lookup.declared_authenticating_provider(model, provider):
+        # Looking these providers up would start a login.
+        model = model.removeprefix(f"{declared}/")
+        return _destination(model, declared, None, _reaches_wire(shape, declared, model))
     try:
-        model, provider, _, address = get_llm_provider(model, provider, address)
+        model, provider, _, address = lookup.get_llm_provider(model, provider, address)
     except BadRequestError:
         # LiteLLM will raise this itself, or knows the provider from something that is not looked at here.
-        return Destination(model, provider, server_of(address), in_process=False)
+        return _destination(model, provider, address, _reaches_wire(shape, provider, model))
     if any(arguments.get(name) is not None and arguments[name] is not False for name in _MOCKS):
-        return Destination(model, provider, None, in_process=True)
-    if provider in custom or provider in _IN_PROCESS:
-        return Destination(model, provider, server_of(address), in_process=True)
-    address = getattr(arguments.get("client"), "base_url", None) or address or _default_address(provider)
-    return Destination(model, provider, server_of(address), in_process=False)
+        address = None
+    elif provider not in {"vllm", "petals", *(entry["provider"] for entry in litellm.custom_provider_map)}:
+        prefix = "OPENAI" if "openai" in provider else provider.upper()
+        address = getattr(arguments.get("client"), "base_url", None) or address or litellm.api_base
+        address = address or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE")
+        on_wire = _reaches_wire(shape, provider, model)
+    return _destination(model, provider, address, on_wire)
 
 
-def _default_address(provider: str) -> str | None:
-    prefix = "OPENAI" if "openai" in provider else provider.upper()
-    return litellm.api_base or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE")
+def _destination(model: str | None, provider: str | None, address: object, on_wire: bool) -> Destination:
+    """With an address the provider goes unnamed: `openai/` names a format, and the core names a host."""
+    server = server_of(address)
+    name = None if server or not provider else LITELLM_PROVIDER_NAMES.get(provider, provider)
+    return Destination(model, on_wire, server, name, provider and f"{provider}/")
+
+
+def _reaches_wire(shape: str, provider: str | None, model: str) -> bool:
+    if shape == "embeddings":
+        return provider in _ON_THE_WIRE
+    if shape not in TEXT_SHAPES:
+        return shape in _MEDIA_SHAPES and provider in ("openai", "azure")
+    if provider in ("vertex_ai", "vertex_ai_beta"):
+        # Vertex AI's other models may go by gRPC.
+        return model.startswith(("gemini", "claude"))
+    return provider in {*_ON_THE_WIRE, "azure_ai"} or provider in openai_compatible_providers

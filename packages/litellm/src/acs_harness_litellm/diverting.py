@@ -7,6 +7,8 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
+from acs_harness.adapter import Flow, run_async, run_sync
+
 Arguments = dict[str, Any]
 Handler = Callable[["Original", tuple[Any, ...], Arguments], Any]
 
@@ -46,6 +48,9 @@ class Original:
 
     def by_name(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         return dict(zip(self._positional, args, strict=False)) | kwargs
+
+    def drive(self, flow: Flow[Any]) -> Any:
+        return run_async(flow) if self.is_async else run_sync(flow)
 
 
 def divert(function: FunctionType, handler: Handler) -> None:

@@ -8,7 +8,12 @@ from litellm.exceptions import GuardrailRaisedException
 
 from acs_harness import Denied
 from acs_harness.adapter import NEUTRAL_SENTENCE
-from acs_harness_litellm import hooks
+from acs_harness_litellm.patches import PATCHES
+
+_mark_not_retryable = PATCHES.read(
+    "litellm.litellm_core_utils.agentic_followup_failure:mark_agentic_followup_failure(error, served_rounds)",
+    why="Marks a refusal, since `num_retries` repeats every other error",
+)
 
 
 class LiteLLMDenied(Denied, GuardrailRaisedException):
@@ -18,5 +23,4 @@ class LiteLLMDenied(Denied, GuardrailRaisedException):
         self.message = NEUTRAL_SENTENCE
         self.status_code = 403
         self.blocked_content = self.failure is None
-        # The SDK's `num_retries` repeats every error that lacks this mark.
-        hooks.MARK_NOT_RETRYABLE.check()(self, ())
+        _mark_not_retryable(self, ())

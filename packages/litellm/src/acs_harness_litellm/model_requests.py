@@ -2,161 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import litellm
 from pydantic import BaseModel
 
-from acs_harness.adapter import CannotApply, Content, ModelRequest, Unreadable, item_of, text_part
-from acs_harness.adapter.codecs import AnthropicRequest, ChatRequest, GeminiRequest, ResponsesRequest
-from acs_harness_litellm.destinations import Destination
+from acs_harness.adapter import (
+    CannotApply,
+    Content,
+    Destination,
+    Editable,
+    ModelRequest,
+    SeamRequest,
+    Settings,
+    item_of,
+    text_part,
+)
+from acs_harness.adapter.codecs import (
+    AnthropicRequest,
+    ChatRequest,
+    CompletionRequest,
+    GeminiRequest,
+    ResponsesRequest,
+)
+from acs_harness_litellm.content import document_of
 from acs_harness_litellm.diverting import Arguments
-from acs_harness_litellm.documents import document_of
 
-_SETTINGS = ("stream", "temperature", "max_tokens", "max_completion_tokens", "max_output_tokens")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_COMMON = " ".join(("tools", "stream", "temperature", *_LIMITS))
+# For each shape of call: its codec, or else its operation, and the arguments that are shown.
+_SHAPES: dict[str, tuple[Any, str]] = {
+    "chat": (ChatRequest, f"messages functions response_format prediction reasoning_effort {_COMMON}"),
+    "text_completion": (CompletionRequest, f"prompt suffix {_COMMON}"),
+    "responses": (ResponsesRequest, f"input instructions prompt text previous_response_id {_COMMON}"),
+    "messages": (AnthropicRequest, f"messages system output_format thinking {_COMMON}"),
+    "generate_content": (GeminiRequest, "contents tools systemInstruction system_instruction"),
+    "embeddings": ("embeddings", "input"),
+    "image_generation": ("image_generation", "prompt negative_prompt image mask"),
+    "video_generation": ("video_generation", "prompt input_reference"),
+    "speech": ("speech", "input instructions"),
+    "moderation": ("moderation", "input"),
+    "rerank": ("rerank", "query documents instruction"),
+    "transcription": ("transcription", ""),
+    "ocr": ("ocr", ""),
+    "questions": ("chat", ""),
+}
 
 
-class _TextRequest(ModelRequest):
+class Request(SeamRequest):
+    def __init__(self, shape: str, arguments: Arguments, destination: Destination) -> None:
+        self._arguments, self._destination = dict(arguments), destination
+        self._provider = (destination.model_prefix or "").removesuffix("/")
+        kind, members = _SHAPES[shape]
+        self._argument_for = {name: name for name in members.split()}
+        if shape == "generate_content":
+            given = (
+                name for name in ("config", "generationConfig", "generation_config") if arguments.get(name)
+            )
+            self._argument_for["generationConfig"] = next(given, "config")
+        self._given = {
+            member: _described(member, arguments[name])
+            for member, name in self._argument_for.items()
+            if arguments.get(name) is not None
+        }
+        self._body: Arguments = document_of(self._given)
+        self._codec = codec = _Texts(kind, self._body) if isinstance(kind, str) else kind(self._body)
+        self._layer = {name: arguments.get(name) for name in ("extra_body", "service_tier", "speed")}
+        can_rename = self._provider and not arguments.get("deployment_id")
+        settings = Settings(
+            self._layer,
+            model=Editable(destination.model, self._rename) if can_rename else destination.model,
+            max_tokens=Editable(codec.max_tokens, lambda new: self._set(codec.set_max_tokens, new, *_LIMITS)),
+            temperature=Editable(
+                codec.temperature, lambda new: self._set(codec.set_temperature, new, "temperature")
+            ),
+            body_model_is_unsure=True,
+        )
+        super().__init__(settings, operation=codec.operation, stream=codec.stream)
+
+    def prompt(self) -> Content | None:
+        return self._codec.content()
+
+    def takes_temperature(self, model: str | None) -> bool:
+        return self._codec.takes_temperature(model)
+
+    def text_changed(self, model: str | None) -> None:
+        self._codec.text_changed(model)
+
+    def arguments(self) -> Arguments:
+        arguments = self._arguments
+        for member in self._body.keys() | self._given.keys():
+            if (value := self._body.get(member)) != self._given.get(member):
+                name = self._argument_for.get(member, member)
+                if isinstance(arguments.get(name), type):
+                    raise CannotApply("an output type's schema cannot be edited")
+                arguments[name] = value
+        return arguments | {name: value for name, value in self._layer.items() if value}
+
+    def _rename(self, model: str) -> None:
+        # With the prefix, a name that holds a slash cannot pick another provider.
+        self._arguments |= {"model": f"{self._provider}/{model}", "custom_llm_provider": self._provider}
+
+    def _set(self, setter: Any, value: float, *names: str) -> None:
+        """LiteLLM can be told to leave a parameter out without a word."""
+        dropped = any(name in (self._arguments.get("additional_drop_params") or ()) for name in names)
+        if not dropped and (litellm.drop_params or self._arguments.get("drop_params")):
+            supported = litellm.get_supported_openai_params(
+                self._destination.model or "", self._provider or None
+            )
+            dropped = supported is not None and names[0] not in supported
+        if dropped:
+            raise CannotApply(f"LiteLLM would drop {names[0]} from this call")
+        setter(value)
+
+
+class _Texts(ModelRequest):
     """A call that is no conversation. With a file among its inputs, its content is unknown."""
 
     def __init__(self, operation: str, body: Arguments) -> None:
-        self.operation = operation
-        self._body = body
+        self.operation, self._body = operation, body
 
     def content(self) -> Content | None:
         parts: list[Any] = []
-        if not self._body or not _add_texts(self._body, parts):
-            return None
-        messages = [{"role": "user", "parts": parts}]
-        return Content(system_instructions=[], input_messages=messages, tool_definitions=[])
-
-    def set_model(self, name: str) -> None:
-        pass
+        is_known = self._body and add_texts(self._body, parts)
+        return Content(input_messages=[{"role": "user", "parts": parts}]) if is_known else None
 
 
-def _add_texts(container: Any, parts: list[Any]) -> bool:
+def add_texts(container: Any, parts: list[Any]) -> bool:
+    """Adds a part for each string. False if the container holds something that is not JSON."""
     for key in container if isinstance(container, dict) else range(len(container)):
         value = container[key]
         if isinstance(value, str):
             parts.append(text_part(item_of(container, key)))
         elif isinstance(value, list) and set(map(type, value)) == {int}:
             parts.append({"type": "token_ids", "count": len(value)})
-        elif isinstance(value, dict | list):
-            if not _add_texts(value, parts):
-                return False
-        elif not isinstance(value, int | float | None):
+        elif not (
+            add_texts(value, parts)
+            if isinstance(value, dict | list)
+            else isinstance(value, int | float | None)
+        ):
             return False
     return True
 
 
-@dataclass(frozen=True)
-class _Shape:
-    codec: Callable[[Arguments], ModelRequest]
-    # The arguments that the codec is shown.
-    members: tuple[str, ...]
-
-
-def _conversation(codec: Callable[[Arguments], ModelRequest], members: str) -> _Shape:
-    return _Shape(codec, (*members.split(), "tools", *_SETTINGS))
-
-
-def _texts(operation: str, members: str = "") -> _Shape:
-    return _Shape(lambda body: _TextRequest(operation, body), tuple(members.split()))
-
-
-_SHAPES = {
-    "chat": _conversation(ChatRequest, "messages functions response_format prediction"),
-    "responses": _conversation(ResponsesRequest, "input instructions prompt text previous_response_id"),
-    "messages": _conversation(AnthropicRequest, "messages system output_format"),
-    "generate_content": _Shape(
-        GeminiRequest, ("contents", "tools", "systemInstruction", "system_instruction", "generationConfig")
-    ),
-    "embeddings": _texts("embeddings", "input"),
-    "image_generation": _texts("image_generation", "prompt negative_prompt image mask"),
-    "video_generation": _texts("video_generation", "prompt input_reference"),
-    "speech": _texts("speech", "input instructions"),
-    "moderation": _texts("moderation", "input"),
-    "rerank": _texts("rerank", "query documents instruction"),
-    "transcription": _texts("transcription"),
-    "ocr": _texts("ocr"),
-    "questions": _texts("chat"),
-}
-_GEMINI_CONFIGS = ("config", "generationConfig", "generation_config")
-
-
-class ArgumentsRequest(ModelRequest):
-    def __init__(self, shape: str, arguments: Arguments, destination: Destination) -> None:
-        self._arguments, self._destination = arguments, destination
-        self._new_model: str | None = None
-        self._extra = dict(arguments.get("extra_body") or {})
-        members = _SHAPES[shape].members
-        # Providers differ on whether `extra_body` wins, so neither value can be vouched for.
-        if clash := sorted(self._extra.keys() & {"model", *members}):
-            raise Unreadable(f"extra_body sets {', '.join(clash)}. Pass it as an argument of its own")
-        self._argument_for = {name: name for name in members}
-        if shape == "generate_content":
-            given = next((name for name in _GEMINI_CONFIGS if arguments.get(name)), "config")
-            self._argument_for["generationConfig"] = given
-        self._given = {
-            member: _described(arguments[name])
-            for member, name in self._argument_for.items()
-            if arguments.get(name) is not None
-        }
-        if shape == "generate_content" and isinstance(self._given.get("contents"), str):
-            self._given["contents"] = [{"role": "user", "parts": [{"text": self._given["contents"]}]}]
-        self._given |= self._extra if members else {}
-        self.body: Arguments = document_of(self._given)
-        self.codec = _SHAPES[shape].codec(self.body)
-        self.operation, self.model = self.codec.operation, destination.model
-        self.max_tokens, self.temperature = self.codec.max_tokens, self.codec.temperature
-        self.stream = self.codec.stream
-
-    def content(self) -> Content | None:
-        return self.codec.content()
-
-    def set_model(self, name: str) -> None:
-        if self._destination.provider is None or self._arguments.get("deployment_id"):
-            raise CannotApply("the model of this call cannot be changed")
-        self._new_model = name
-
-    def set_max_tokens(self, limit: int) -> None:
-        self._check_not_dropped("max_tokens", "max_completion_tokens", "max_output_tokens")
-        self.codec.set_max_tokens(limit)
-
-    def set_temperature(self, temperature: float) -> None:
-        self._check_not_dropped("temperature")
-        self.codec.set_temperature(temperature)
-
-    def edited_arguments(self) -> Arguments:
-        arguments = dict(self._arguments)
-        for member, value in self.body.items():
-            if member in self._extra:
-                arguments["extra_body"] = {**arguments["extra_body"], member: value}
-            elif value != self._given.get(member):
-                name = self._argument_for.get(member, member)
-                if isinstance(arguments.get(name), type):
-                    raise CannotApply("an output type's schema cannot be edited")
-                arguments[name] = value
-        if self._new_model is not None:
-            # With the prefix, a name that holds a slash cannot pick another provider.
-            provider = self._destination.provider
-            arguments |= {"model": f"{provider}/{self._new_model}", "custom_llm_provider": provider}
-        return arguments
-
-    def _check_not_dropped(self, *names: str) -> None:
-        """LiteLLM can be told to leave a parameter out without a word."""
-        dropped = any(name in (self._arguments.get("additional_drop_params") or ()) for name in names)
-        if not dropped and (litellm.drop_params or self._arguments.get("drop_params")):
-            supported = litellm.get_supported_openai_params(self.model or "", self._destination.provider)
-            dropped = supported is not None and names[0] not in supported
-        if dropped:
-            raise CannotApply(f"LiteLLM would drop {names[0]} from this call")
-
-
-def _described(value: Any) -> Any:
+def _described(member: str, value: Any) -> Any:
+    if member == "contents" and isinstance(value, str):
+        return [{"role": "user", "parts": [{"text": value}]}]
     if isinstance(value, type) and issubclass(value, BaseModel):
-        schema: Mapping[str, Any] = {"name": value.__name__, "schema": value.model_json_schema()}
-        return {"type": "json_schema", "json_schema": schema}
+        return {
+            "type": "json_schema",
+            "json_schema": {"name": value.__name__, "schema": value.model_json_schema()},
+        }
     return document_of(value)

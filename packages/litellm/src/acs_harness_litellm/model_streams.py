@@ -1,167 +1,83 @@
-"""A stand-in for a stream, which reads it inside its bracket.
-
-LiteLLM and its users test a stream's class and use its attributes, so the stand-in has both of the real one.
-"""
+"""Takes one attempt through the seam gate, whether it gives an answer or a stream."""
 
 from __future__ import annotations
 
-import inspect
-import threading
-import weakref
-from collections import deque
-from collections.abc import Callable
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import Any
 
-from acs_harness.adapter import Flow, Invoke, run_async, run_sync
+from litellm.exceptions import MidStreamFallbackError
 
-if TYPE_CHECKING:
-    from acs_harness_litellm.brackets import Bracket
-
-_END: Any = object()
+from acs_harness.adapter import Flow, SeamGate, SeamStream, is_timeout
+from acs_harness.adapter.codecs import SseSplitter
+from acs_harness_litellm.brackets import Bracket
+from acs_harness_litellm.model_answers import BYTE_STREAMS
+from acs_harness_litellm.model_calls import Attempt
 
 
-def is_stream(result: object) -> bool:
-    return any(hasattr(type(result), name) for name in ("__next__", "__anext__", "__aiter__"))
+class Gate(Bracket):
+    def __init__(self, call: Attempt, *, stored: bool = False) -> None:
+        self._call, self._gate = call, SeamGate(call, stored=stored)
+        self.edited: Any = None
+        self._stream: Any = None
+        self._splitter: SseSplitter | None = None
+        # What the caller has been given. None where this gate keeps nothing from it.
+        self._delivered: list[Any] | None = None
 
+    def begin(self) -> Flow[None]:
+        self.edited = yield from self._gate.before()
+        self._items = SeamStream(self._gate)
 
-def follow(stream: object, bracket: Bracket) -> Any:
-    kind: Any = stream.__class__
-    return _stand_in_for(kind)(_Reader(stream, bracket))
+    def active(self) -> AbstractContextManager[object]:
+        return self._gate.active()
 
+    def answered(self, result: Any) -> Flow[Any]:
+        return self._gate.after(result)
 
-class _Reader:
-    def __init__(self, stream: Any, bracket: Bracket) -> None:
-        self.stream = stream
-        self._bracket = bracket
-        self._ready: deque[Any] = deque()
-        self._iterators: dict[object, Any] = {}
-        self._error: Exception | None = None
-        # Alive until the bracket is closed.
-        self._unclosed = weakref.finalize(self, _abandon, bracket)
+    def streaming(self, stream: Any) -> None:
+        if self._gate.judged is not None and not self._gate.passes_through:
+            self._stream, self._delivered = stream, []
+            self._splitter = SseSplitter() if self._call.shape in BYTE_STREAMS else None
+            if (logging := self._call.arguments.get("litellm_logging_obj")) is not None:
+                # The stream would put its text in the cache before the verdict.
+                logging.llm_caching_handler = None
 
-    def next_item(self, make_iterator: Callable[[Any], Any], advance: Callable[..., Any]) -> Flow[Any]:
-        def pull() -> Any:
-            if make_iterator not in self._iterators:
-                self._iterators[make_iterator] = make_iterator(self.stream)
-            return advance(self._iterators[make_iterator], _END)
+    def take(self, item: Any) -> list[Any]:
+        items = [item]
+        if self._splitter is not None and isinstance(item, bytes):
+            items = [event.raw for event in self._splitter.feed(item)]
+        return self._deliver([ready for each in items for ready in self._items.take(each)])
 
-        if self._error is not None:
-            # To stop quietly now would make a broken or refused answer look whole.
-            raise self._error
-        while not self._ready and self._unclosed.alive:
-            yield from self._or_fail(self._receive(pull))
-        return self._ready.popleft() if self._ready else _END
+    def ended(self, error: Exception | None) -> Flow[list[Any]]:
+        last = self._splitter.finish() if self._splitter else None
+        rest = self._items.take(last.raw) if last else []
+        rest = self._deliver([*rest, *(yield from self._items.end(error))])
+        self._forget_undelivered(error)
+        return rest
 
-    def call(self, method: str, *args: Any) -> Flow[Any]:
-        return self._or_fail(self._inside(partial(getattr(self.stream, method), *args)))
+    def failed(self, error: BaseException) -> Flow[None]:
+        self._forget_undelivered(error)
+        # LiteLLM's clients raise errors of their own in a timeout's place, and name no cause.
+        if isinstance(error, Exception) and error.__context__ and is_timeout(error.__context__):
+            error = TimeoutError()
+        return self._gate.failed(error) if self._stream is None else self._items.failed(error)
 
-    def close(self, method: str, *args: Any) -> Flow[Any]:
-        self._ready.clear()
-        result = yield from self.call(method, *args)
-        if self._unclosed.detach():
-            yield from self._bracket.failed(GeneratorExit())
-        return result
+    def _deliver(self, items: list[Any]) -> list[Any]:
+        if self._delivered is not None:
+            self._delivered += items
+        return items
 
-    def _receive(self, pull: Callable[[], Any]) -> Flow[None]:
-        item = yield from self._inside(pull)
-        if item is not _END:
-            self._ready += self._bracket.take(item)
-        elif self._unclosed.detach():
-            self._ready += yield from self._bracket.ended()
-
-    def _inside(self, function: Callable[[], Any]) -> Flow[Any]:
-        with self._bracket.active():
-            return (yield Invoke(function))
-
-    def _or_fail(self, flow: Flow[Any]) -> Flow[Any]:
-        try:
-            try:
-                return (yield from flow)
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                self._unclosed.detach()
-                yield from self._bracket.failed(error)
-                raise
-        except Exception as error:
-            self._error = error
-            raise
-
-
-def _abandon(bracket: Bracket) -> None:
-    closing = partial(run_sync, bracket.failed(GeneratorExit()))
-    if threading.main_thread().is_alive():
-        # The collector may have interrupted an event loop, or an exchange with the Guardian.
-        threading.Thread(target=closing, name="acs-harness").start()
-    else:
-        closing()
-
-
-class _StandIn:
-    __slots__ = ("__weakref__", "_acs_reader")
-    _acs_reader: _Reader
-
-    def __init__(self, reader: _Reader) -> None:
-        object.__setattr__(self, "_acs_reader", reader)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return self._acs_reader.stream.__class__
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_acs_reader").stream, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        setattr(self._acs_reader.stream, name, value)
-
-    def __delattr__(self, name: str) -> None:
-        delattr(self._acs_reader.stream, name)
-
-
-def _itself(self: _StandIn) -> _StandIn:
-    return self
-
-
-async def _itself_async(self: _StandIn) -> _StandIn:
-    return self
-
-
-def _next(self: _StandIn, _sent: object = None) -> Any:
-    if (item := run_sync(self._acs_reader.next_item(iter, next))) is _END:
-        raise StopIteration
-    return item
-
-
-async def _anext(self: _StandIn, _sent: object = None) -> Any:
-    if (item := await run_async(self._acs_reader.next_item(aiter, anext))) is _END:
-        raise StopAsyncIteration
-    return item
-
-
-def _passed_to(step: Callable[..., Flow[Any]], kind: type, name: str) -> Callable[..., Any]:
-    def method(self: _StandIn, *args: Any) -> Any:
-        return run_sync(step(self._acs_reader, name, *args))
-
-    async def async_method(self: _StandIn, *args: Any) -> Any:
-        return await run_async(step(self._acs_reader, name, *args))
-
-    # An async generator's own `aclose` is a built-in, which `inspect` does not call a coroutine function.
-    return async_method if name == "aclose" or inspect.iscoroutinefunction(getattr(kind, name)) else method
-
-
-@cache
-def _stand_in_for(kind: type) -> type[_StandIn]:
-    """With only the methods that the stream has, since callers probe for them."""
-    reading = {"__enter__": _itself, "__aenter__": _itself_async, "send": _next, "asend": _anext}
-    methods: dict[str, Any] = {name: method for name, method in reading.items() if hasattr(kind, name)}
-    if hasattr(kind, "__iter__") or hasattr(kind, "__next__"):
-        methods |= {"__iter__": _itself, "__next__": _next}
-    if hasattr(kind, "__aiter__") or hasattr(kind, "__anext__"):
-        methods |= {"__aiter__": _itself, "__anext__": _anext}
-    for step, names in (
-        (_Reader.call, ("fetch_stream", "fetch_sync_stream")),
-        (_Reader.close, ("close", "aclose", "__exit__", "__aexit__")),
-    ):
-        methods |= {name: _passed_to(step, kind, name) for name in names if hasattr(kind, name)}
-    return type(kind.__name__, (_StandIn,), {"__slots__": (), **methods})
+    def _forget_undelivered(self, error: BaseException | None) -> None:
+        """A stream and its error keep what was read, where the caller and the Router can find it."""
+        if self._delivered is None or (error is None and not self._call.answer_changed):
+            return
+        kept = getattr(self._stream, "__dict__", {})
+        if isinstance(kept.get("chunks"), list):
+            kept["chunks"][:] = self._delivered
+        kept |= dict.fromkeys(
+            kept.keys() & {"response_uptil_now", "complete_response", "thinking_content"}, ""
+        )
+        if kept.get("completed_response") is not None:
+            kept["completed_response"] = None if error else self._delivered[-1]
+        if isinstance(error, MidStreamFallbackError):
+            error.generated_content = "".join(self._call.read_chunk(item).text for item in self._delivered)
+            error.is_pre_first_chunk = not self._delivered

@@ -16,16 +16,21 @@ from starlette.status import WS_1008_POLICY_VIOLATION
 
 from acs_harness import ConfigError, Denied, Guard
 from acs_harness.adapter import NEUTRAL_SENTENCE, guard_or_default
-from acs_harness_litellm import hooks
 from acs_harness_litellm.diverting import Arguments, Original
-from acs_harness_litellm.installation import NO_REALTIME, activate, guard_function, leave_to_wire, refuse
-from acs_harness_litellm.runs import Installation, metadata_in, session_in
+from acs_harness_litellm.installation import activate
+from acs_harness_litellm.live_sessions import NO_REALTIME, leave_to_wire, refuse
+from acs_harness_litellm.patches import PATCHES
+from acs_harness_litellm.runs import Installation, guard_functions, metadata_in, session_in
 
 __all__ = ["ACSCallback"]
 
 # The task that serves a request, and the request's key and session.
 _request: ContextVar[tuple[asyncio.Task[Any] | None, UserAPIKeyAuth, object] | None] = ContextVar(
     "acs_harness_litellm_request", default=None
+)
+_behind_rust_gateway = PATCHES.read(
+    "litellm.proxy.rust_forward.mode:served_behind_rust_gateway(environ)",
+    why="The proxy's callback refuses to start behind the Rust gateway",
 )
 
 
@@ -34,15 +39,13 @@ class ACSCallback(CustomLogger):
 
     def __init__(self, guard: Guard | None = None) -> None:
         super().__init__()
-        if hooks.BEHIND_RUST_GATEWAY.check()(os.environ):
+        if _behind_rust_gateway(os.environ):
             raise ConfigError(
                 "acs-harness cannot guard a proxy behind LiteLLM's Rust gateway, which is another process."
                 " Unset LITELLM_RUST_FIRST."
             )
         guard = guard_or_default(guard)
         activate(Installation(guard, _identify_from_key))
-        guard_function(hooks.PASS_THROUGH, _pass_through)
-        guard_function(hooks.WEBSOCKET_PASS_THROUGH, _refuse_websocket)
         # Guardrails and other plugins call models without LiteLLM too.
         guard.install()
 
@@ -85,6 +88,20 @@ async def _refuse_websocket(original: Original, args: tuple[Any, ...], kwargs: A
         return await refuse(NO_REALTIME, original, args, kwargs)
     except Denied:
         raise WebSocketException(WS_1008_POLICY_VIOLATION, NEUTRAL_SENTENCE) from None
+
+
+_ROUTES = "proxy.pass_through_endpoints.pass_through_endpoints"
+guard_functions(
+    [f"{_ROUTES}:pass_through_request(user_api_key_dict)"],
+    _pass_through,
+    why="The proxy's pass-through routes get a turn and the key's caller",
+)
+guard_functions(
+    [f"{_ROUTES}:websocket_passthrough_request(user_api_key_dict)"],
+    _refuse_websocket,
+    why=NO_REALTIME,
+    action="refuses",
+)
 
 
 @cache

@@ -11,7 +11,7 @@ from litellm.router_rust.core import RustCore
 from litellm.rust_bridge import catalog
 
 from acs_harness import ConfigError
-from acs_harness_litellm import hooks
+from acs_harness_litellm.patches import PATCHES
 from acs_harness_litellm.proxy import ACSCallback
 
 # Their entry points store or fetch things, or reach a model through an entry point that is listed.
@@ -60,5 +60,9 @@ def test_every_module_with_entry_points_is_accounted_for():
         for path in root.rglob("*.py")
         if b"client\n" in (source := path.read_bytes()) and decorated.search(source)
     }
-    listed = {hook.target.partition(":")[0].removeprefix("litellm.") for hook in hooks.HOOKS}
+    listed = {
+        hook.target.partition(":")[0].removeprefix("litellm.")
+        for patch in PATCHES.declared
+        for hook in patch.hooks
+    }
     assert found - listed == NO_MODEL_OF_THEIR_OWN
