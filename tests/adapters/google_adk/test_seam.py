@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from google.adk.integrations.openai import OpenAIResponsesLlm
 from google.genai import types
 from pydantic import BaseModel, Field
 
@@ -76,28 +77,38 @@ async def test_a_cap_does_not_raise_the_models_own_limit(guardian, provider):
     assert provider.requests[0].max_tokens == 20
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda provider: gemini(provider, extra_body={"generation_config": {"max_output_tokens": 900}}),
-        lambda provider: lite(provider, extra_body={"model": "other-model"}),
-    ],
-    ids=["client", "litellm"],
-)
-async def test_extra_body_that_overrules_the_request_is_refused(guardian, provider, make):
+@pytest.mark.parametrize("extra_body", [{"model": "other-model"}, {"messages": []}])
+async def test_extra_body_that_replaces_the_model_or_the_prompt_is_refused(guardian, provider, extra_body):
     with pytest.raises(Denied) as caught:
-        await Chat(guardian.guard(wire=False), agent(make(provider))).say()
+        await Chat(guardian.guard(wire=False), agent(lite(provider, extra_body=extra_body))).say()
     assert "extra_body" in caught.value.reasoning and not provider.requests
 
 
-async def test_other_extra_body_is_shown_and_cannot_be_redacted(guardian, provider):
-    root = agent(lite(provider, extra_body={"note": SECRET}))
-    chat = Chat(guardian.guard(wire=False, send_content=True), root)
-    await chat.say()
+@pytest.mark.parametrize("kind", ["client", "litellm", "responses"])
+async def test_a_models_own_extra_body_is_capped_and_redacted(guardian, provider, kind):
+    limit = {"generationConfig": {"maxOutputTokens": 900}} if kind == "client" else {"max_output_tokens": 900}
+    given = {"extra_body": {"note": SECRET, **limit}}
+    if kind == "responses":
+        model = OpenAIResponsesLlm(
+            model="gpt-x", base_url=provider.base_url, api_key="key", extra_request_args=given
+        )
+    else:
+        model = (gemini if kind == "client" else lite)(provider, **given)
+    guardian.on("modelCallRequest").cap(50).redact(SECRET)
+    await Chat(guardian.guard(wire=False, send_content=True), agent(model)).say()
+    [sent] = provider.requests
+    assert (sent.json["note"], sent.max_tokens) == ("[REDACTED]", 50)
+    assert guardian.received("modelCallRequest")[0].payload["max_tokens"] == 900
+    assert given == {"extra_body": {"note": SECRET, **limit}} and "900" in str(limit)
+
+
+async def test_a_signed_thought_that_a_redaction_matches_is_left_out(guardian):
+    thought = types.Part(text=f"It is {SECRET}", thought=True, thought_signature=b"signed")
+    model = Local(script=[said([thought, types.Part(text="Fine.")])])
     guardian.on("modelCallRequest").redact(SECRET)
-    with pytest.raises(Denied) as caught:
-        await chat.say()
-    assert "modify_unsupported" in caught.value.reason_codes and len(provider.requests) == 1
+    chat = Chat(guardian.guard(send_content=True), agent(model))
+    assert [await chat.say(), await chat.say()][-1] == "Done."
+    assert [part.text for part in model.requests[-1].contents[1].parts] == ["Fine."]
 
 
 STREAMS = {

@@ -55,7 +55,7 @@ async def test_a_tool_as_a_workflow_node(guardian):
     assert (keys, results(guardian)) == (["42"], ["success"])
 
 
-async def test_a_nodes_timeout_is_reported_as_one(guardian):
+async def test_a_tool_that_a_nodes_timeout_cancels_gets_its_result(guardian):
     async def wait(key: str) -> None:
         """Wait."""
         await asyncio.Event().wait()
@@ -63,7 +63,7 @@ async def test_a_nodes_timeout_is_reported_as_one(guardian):
     flow = Workflow(name="flow", edges=[("START", node(FunctionTool(wait), timeout=1))])
     with pytest.raises(NodeTimeoutError):
         await Chat(guardian.guard(), flow).say("17")
-    assert results(guardian) == ["timeout"]
+    assert results(guardian) == ["failure"]
 
 
 async def test_an_mcp_timeout_is_reported_as_one(guardian, tmp_path):

@@ -31,12 +31,29 @@ def dumped_content(content: types.Content) -> Json:
 
 
 def edited_content(content: types.Content, data: Json) -> types.Content:
-    """A part that was not edited stays the object that it was."""
+    """A part that was not edited stays the object that it was. An edit may also leave parts out."""
+    given = [(_dumped_part(part), part) for part in parts_of(content)]
     parts = [
-        part if edited == _dumped_part(part) else loaded(types.Part, edited)
-        for part, edited in zip(content.parts or (), data["parts"], strict=True)
+        next((part for shown, part in given if shown == edited), None) or loaded(types.Part, edited)
+        for edited in data["parts"]
     ]
-    return content if data == dumped_content(content) else content.model_copy(update={"parts": parts})
+    return content if parts == parts_of(content) else content.model_copy(update={"parts": parts})
+
+
+def parts_of(content: types.Content | None) -> list[types.Part]:
+    return content.parts or [] if content else []
+
+
+def text_of(content: types.Content | None, *, thought: bool = False) -> str:
+    return "".join(part.text or "" for part in parts_of(content) if bool(part.thought) == thought)
+
+
+def like(value: Any, text: str) -> Any:
+    """The text as JSON, if that is what `value` is and what the text still spells."""
+    try:
+        return text if isinstance(value, str) else json.loads(text)
+    except ValueError:
+        return text
 
 
 def _dumped_part(part: types.Part) -> Json:

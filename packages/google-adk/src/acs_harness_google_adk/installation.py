@@ -7,9 +7,9 @@ from typing import Any, Self
 from google.adk.plugins.base_plugin import BasePlugin
 
 from acs_harness import ConfigError, Guard
-from acs_harness.adapter import guard_or_default, when_imported
-from acs_harness_google_adk import hooks, models, runs, services, tool_copies, tools
-from acs_harness_google_adk.invocation import PLUGIN_NAME, current_invocation
+from acs_harness.adapter import guard_around, guard_or_default
+from acs_harness_google_adk import models, runs, services, tools  # noqa: F401
+from acs_harness_google_adk.patches import FRAMEWORK, PATCHES
 
 
 class ACSPlugin(BasePlugin):
@@ -20,13 +20,10 @@ class ACSPlugin(BasePlugin):
     """
 
     def __init__(self, guard: Guard | None = None) -> None:
-        super().__init__(name=PLUGIN_NAME)
-        hooks.check_hooks()
+        super().__init__(name=runs.PLUGIN_NAME)
         self.guard = guard_or_default(guard)
         self._has_default_guard = guard is None
-        when_imported(hooks.module_of(hooks.LITELLM_ARGUMENTS), hooks.LITELLM_ARGUMENTS.check)
-        for part in (runs, models, tools, tool_copies, services):
-            part.install()
+        PATCHES.install()
 
     async def before_agent_callback(self, **_: Any) -> None:
         _require_run()
@@ -51,7 +48,7 @@ class ACSPlugin(BasePlugin):
 
 
 def _require_run() -> None:
-    if current_invocation() is None:
+    if guard_around(FRAMEWORK) is None:
         raise ConfigError(
             "This agent carries ACSPlugin but is not inside a guarded run, so it would go unjudged. "
             "Start it with Runner.run_async, Runner.run or Runner.run_debug."

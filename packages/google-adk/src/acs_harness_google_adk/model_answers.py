@@ -6,24 +6,31 @@ from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 from acs_harness.adapter.codecs import GeminiAnswer
-from acs_harness_google_adk.content import Json, dumped, dumped_content, edited_content, loaded
-from acs_harness_google_adk.destinations import Backend
+from acs_harness_google_adk.content import (
+    Json,
+    dumped,
+    dumped_content,
+    edited_content,
+    loaded,
+    parts_of,
+    text_of,
+)
 
 _METADATA: Json = {"grounding_metadata": types.GroundingMetadata, "citation_metadata": types.CitationMetadata}
 # Each can hold a copy of the text. `custom_metadata` has the raw response in some classes.
-_COPIES = dict.fromkeys(("logprobs_result", "custom_metadata", "output_transcription"))
+COPIES = dict.fromkeys(("logprobs_result", "custom_metadata", "output_transcription"))
 
 
 class Answer(GeminiAnswer):
     """A stream says everything twice: in partial responses, and then whole. The Guardian is shown it once."""
 
-    def __init__(self, responses: list[LlmResponse], backend: Backend) -> None:
+    def __init__(self, responses: list[LlmResponse]) -> None:
         whole = [response for response in responses if not response.partial]
         partials = [response for response in responses if response.partial]
         self._repeated = bool(partials) and _repeats(whole, partials)
         self._shown = whole if self._repeated else responses
         # Partials that say something else are a message of their own.
-        apart = any(map(_parts_of, whole))
+        apart = any(parts_of(response.content) for response in whole)
         self._candidates_shown = [
             _candidate(response, index=int(apart and bool(response.partial))) for response in self._shown
         ]
@@ -32,11 +39,8 @@ class Answer(GeminiAnswer):
         super().__init__([*chunks, {"usage_metadata": counts[-1] if counts else {}}])
 
         last = (whole or responses or [LlmResponse()])[-1]
-        echoed = (last.model_version or "").endswith(
-            backend.model or ""
-        ) and not backend.names_answering_model
-        self.model = None if echoed else last.model_version
-        if last.error_code and not last.finish_reason and not any(map(_parts_of, responses)):
+        self.model = last.model_version
+        if last.error_code and not last.finish_reason and not any(parts_of(r.content) for r in responses):
             self.error_type = last.error_code
         if self.usage is not None and last.cache_creation_token_count is not None:
             self.usage["cache_write_input_tokens"] = last.cache_creation_token_count
@@ -45,7 +49,7 @@ class Answer(GeminiAnswer):
         responses = []
         for response in map(_edited, self._shown, self._candidates_shown):
             # A client that shows only the partials still gets the text.
-            texts = [part.model_copy() for part in _parts_of(response) if part.text]
+            texts = [part.model_copy() for part in parts_of(response.content) if part.text]
             if self._repeated and texts:
                 responses.append(LlmResponse(content=types.Content(role="model", parts=texts), partial=True))
             responses.append(response)
@@ -59,13 +63,13 @@ def _candidate(response: LlmResponse, index: int) -> Json:
     if response.finish_reason is not None:
         candidate["finish_reason"] = response.finish_reason.value
     # For a malformed call, this is what the model wrote.
-    if response.error_message and not _parts_of(response):
+    if response.error_message and not parts_of(response.content):
         candidate["finish_message"] = response.error_message
     return candidate | {name: dumped(value) for name in _METADATA if (value := getattr(response, name))}
 
 
 def _edited(response: LlmResponse, candidate: Json) -> LlmResponse:
-    changes: Json = _COPIES | {
+    changes: Json = COPIES | {
         name: loaded(kind, candidate[name]) for name, kind in _METADATA.items() if name in candidate
     }
     if response.content is not None:
@@ -76,17 +80,14 @@ def _edited(response: LlmResponse, candidate: Json) -> LlmResponse:
 
 
 def _repeats(whole: list[LlmResponse], partials: list[LlmResponse]) -> bool:
-    said = [part for response in whole for part in _parts_of(response)]
-    pieces = [part for response in partials for part in _parts_of(response)]
-    has_call = any(part.function_call for part in said)
-    return all(_text(pieces, thought) in _text(said, thought) for thought in (False, True)) and all(
-        part.text is not None or (has_call and part.function_call) or part in said for part in pieces
+    said, pieces = (
+        types.Content(parts=[part for response in group for part in parts_of(response.content)])
+        for group in (whole, partials)
     )
-
-
-def _text(parts: list[types.Part], thought: bool) -> str:
-    return "".join(part.text or "" for part in parts if bool(part.thought) == thought)
-
-
-def _parts_of(response: LlmResponse) -> list[types.Part]:
-    return response.content.parts or [] if response.content else []
+    has_call = any(part.function_call for part in parts_of(said))
+    return all(
+        text_of(pieces, thought=kind) in text_of(said, thought=kind) for kind in (False, True)
+    ) and all(
+        part.text is not None or (has_call and part.function_call) or part in parts_of(said)
+        for part in parts_of(pieces)
+    )

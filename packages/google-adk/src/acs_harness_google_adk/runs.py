@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -11,61 +11,49 @@ from google.adk.events.event import Event
 from google.adk.runners import Runner
 
 from acs_harness import Guard
-from acs_harness.adapter import Run, agent_run, astream_run, current_run, run_async
-from acs_harness_google_adk import hooks
-from acs_harness_google_adk.errors import ADKDenied
-from acs_harness_google_adk.invocation import (
-    INVOCATIONS,
-    PLUGIN_NAME,
-    Invocation,
-    current_invocation,
+from acs_harness.adapter import (
+    Function,
+    Run,
+    agent_run,
+    astream_run,
+    guard_around,
+    judge_user_message,
+    run_async,
 )
-from acs_harness_google_adk.responses import HeldPartials, judged_event, judged_user_message
-from acs_harness_google_adk.services import LIVE
+from acs_harness_google_adk.errors import ADKDenied
+from acs_harness_google_adk.live_sessions import LIVE
+from acs_harness_google_adk.patches import FRAMEWORK, PATCHES
+from acs_harness_google_adk.responses import HeldPartials
+from acs_harness_google_adk.user_messages import judged_content
 
+PLUGIN_NAME = "acs_harness"
 Events = AsyncGenerator[Event, None]
-Start = Callable[..., Events]
 
 
-def install() -> None:
-    hooks.RUN_ASYNC.wrap(_guarding)
-    hooks.RUN_LIVE.wrap(_guarding_live)
-    hooks.EVENT.wrap(_judging_responses)
+@PATCHES.wrap(
+    "google.adk.runners:Runner.run_{async,live}(user_id, session_id, run_config)",
+    why="The Run. No callback can hold it, since compaction comes after the last one",
+)
+async def _run(start: Function, runner: Runner, **arguments: Any) -> Events:
+    if (run := _new_run(runner, arguments)) is None:
+        events = start(runner, **arguments)
+    else:
+        events = astream_run(run, partial(_read_turn, run, partial(start, runner), arguments))
+    async with aclosing(events):
+        async for event in events:
+            yield event
 
 
-def _guarding(original: Start, read: Callable[[Run, Start, dict[str, Any]], Events] | None = None) -> Start:
-    async def wrapper(self: Runner, **arguments: Any) -> Events:
-        guard = _guard_of(self)
-        if guard is None:
-            events = original(self, **arguments)
-        else:
-            run = _new_run(guard, self, arguments)
-            events = astream_run(run, partial(read or _read_turn, run, partial(original, self), arguments))
-        async with aclosing(events):
-            async for event in events:
-                yield event
-
-    return wrapper
-
-
-def _guarding_live(original: Start) -> Start:
-    return _guarding(original, _read_live)
-
-
-def _guard_of(runner: Runner) -> Guard | None:
+def _new_run(runner: Runner, arguments: dict[str, Any]) -> Run | None:
     """A runner inside a guarded one, such as `AgentTool(include_plugins=False)` makes, is its subagent."""
-    for plugin in runner.plugin_manager.plugins:
-        if plugin.name == PLUGIN_NAME and isinstance(guard := getattr(plugin, "guard", None), Guard):
-            return guard
-    around = current_invocation()
-    return around.guard if around else None
-
-
-def _new_run(guard: Guard, runner: Runner, arguments: dict[str, Any]) -> Run:
+    ours = (
+        getattr(each, "guard", None) for each in runner.plugin_manager.plugins if each.name == PLUGIN_NAME
+    )
+    guard = next((guard for guard in ours if isinstance(guard, Guard)), None) or guard_around(FRAMEWORK)
     session, model = arguments.get("session"), getattr(runner.agent, "model", None)
-    run = agent_run(
+    return guard and agent_run(
         guard,
-        framework="google-adk",
+        framework=FRAMEWORK,
         denied=ADKDenied,
         agent=runner.agent.name,
         session=session.id if session else arguments.get("session_id"),
@@ -73,13 +61,16 @@ def _new_run(guard: Guard, runner: Runner, arguments: dict[str, Any]) -> Run:
         context=getattr(arguments.get("run_config"), "custom_metadata", None),
         model=model if isinstance(model, str) else getattr(model, "model", None),
     )
-    INVOCATIONS[run] = Invocation(guard)
-    return run
 
 
-async def _read_turn(run: Run, start: Start, arguments: dict[str, Any]) -> Events:
+async def _read_turn(run: Run, start: Function, arguments: dict[str, Any]) -> Events:
+    if "live_request_queue" in arguments:
+        run.refuse_unjudgeable(LIVE)
     if (message := arguments.get("new_message")) is not None:
-        arguments = {**arguments, "new_message": await run_async(judged_user_message(run, message))}
+        arguments = {
+            **arguments,
+            "new_message": await run_async(judged_content(run, message, judge_user_message)),
+        }
     partials = HeldPartials(run)
     awaited: set[str | None] = set()
     answered = False
@@ -100,21 +91,3 @@ async def _read_turn(run: Run, start: Start, arguments: dict[str, Any]) -> Event
         yield ready
     if awaited:
         await run_async(run.finish(paused=True))
-
-
-async def _read_live(run: Run, start: Start, arguments: dict[str, Any]) -> Events:
-    run.refuse_unjudgeable(LIVE)
-    async with aclosing(start(**arguments)) as events:
-        async for event in events:
-            yield event
-
-
-def _judging_responses(original: Callable[..., Any]) -> Callable[..., Any]:
-    """After every plugin has had its turn, and before the event is stored."""
-
-    async def wrapper(*args: Any, **kwargs: Any) -> Event:
-        event: Event = await original(*args, **kwargs)
-        run = current_run()
-        return event if run is None or run not in INVOCATIONS else await run_async(judged_event(run, event))
-
-    return wrapper

@@ -16,8 +16,8 @@ from typing import Any
 
 from google.adk.events.event import Event
 
-from acs_harness.adapter import NEUTRAL_SENTENCE, setting, to_json, with_edits
-from acs_harness_google_adk import hooks
+from acs_harness.adapter import NEUTRAL_SENTENCE, Function, setting, to_json, with_edits
+from acs_harness_google_adk.patches import PATCHES
 
 # A shorter text turns up inside others by chance, so it counts only as a whole value.
 _SHORTEST_QUOTE = 8
@@ -25,12 +25,8 @@ _SHORTEST_QUOTE = 8
 _NODE_CALL: ContextVar[Copies | None] = ContextVar("acs_harness_adk_node_call", default=None)
 
 
-def install() -> None:
-    hooks.ENQUEUE.wrap(_holding_outputs)
-
-
 class Copies:
-    """Of one call's result."""
+    """The copies of one call's result."""
 
     def __init__(self, tool: Any, tool_context: Any) -> None:
         self._tool = tool
@@ -79,13 +75,14 @@ class Copies:
         return is_the_tools
 
 
-def _holding_outputs(enqueue: Callable[..., Any]) -> Callable[..., Any]:
-    async def wrapper(self: Any, event: Event) -> None:
-        call, send = _NODE_CALL.get(), partial(enqueue, self, event)
-        if call is None or not call.hold(event, send):
-            await send()
-
-    return wrapper
+@PATCHES.wrap(
+    "google.adk.agents.invocation_context:InvocationContext._enqueue_event(event)",
+    why="A node or generator used as a tool says its output in an event, which waits for the verdict",
+)
+async def _enqueue(enqueue: Function, context: Any, event: Event) -> None:
+    call, send = _NODE_CALL.get(), partial(enqueue, context, event)
+    if call is None or not call.hold(event, send):
+        await send()
 
 
 def _changed_texts(result: Any, allowed: Any) -> dict[str, str]:
