@@ -27,7 +27,8 @@ from agent_framework import (
 from acs_harness import ConfigError, Denied
 from acs_harness.errors import NEUTRAL_SENTENCE
 from acs_harness.testing import ScriptedGuardian
-from acs_harness_agent_framework import AgentFrameworkDenied, acs_middleware, hooks
+from acs_harness_agent_framework import AgentFrameworkDenied, acs_middleware
+from acs_harness_agent_framework.patches import PATCHES
 from tests.adapters.agent_framework.helpers import Client, RawClient, ask, both_ways, calls_of
 
 
@@ -121,9 +122,15 @@ async def test_a_line_hidden_in_other_middleware_is_refused(guardian):
     assert not client.calls
 
 
-@pytest.mark.parametrize("hook", hooks.HOOKS, ids=lambda hook: hook.target.partition(":")[2])
+# A deleted class is imported again on demand, and a deleted special method is inherited.
+HOOKS = [
+    hook for patch in PATCHES.declared for hook in patch.hooks if not hook.target.endswith(("Response", "__"))
+]
+
+
+@pytest.mark.parametrize("hook", HOOKS, ids=lambda hook: hook.target.partition(":")[2])
 def test_a_changed_name_is_a_config_error(guardian, monkeypatch, hook):
-    monkeypatch.delattr(*hook._locate())
+    monkeypatch.delattr(*hook.locate())
     with pytest.raises(ConfigError, match=r"Install agent-framework-core>=1\.26,<2"):
         acs_middleware(guardian.guard())
 

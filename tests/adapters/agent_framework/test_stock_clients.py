@@ -9,6 +9,7 @@ from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient
 from agent_framework_anthropic import AnthropicClient
 from agent_framework_bedrock import BedrockChatClient
 from agent_framework_gemini import GeminiChatClient
+from agent_framework_mistral import MistralChatClient
 from agent_framework_ollama import OllamaChatClient
 from google import genai
 
@@ -36,6 +37,7 @@ CLIENTS = {
     ),
     "ollama": lambda provider: OllamaChatClient(model="main", host=provider.url),
     "bedrock": _bedrock,
+    "mistral": lambda provider: MistralChatClient(model="main", api_key="key", server_url=provider.url),
 }
 
 

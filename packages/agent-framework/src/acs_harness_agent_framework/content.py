@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from acs_harness.adapter import (
     Editable,
     Media,
     Part,
+    as_text,
     parsed_json,
     reasoning_part,
     text_part,
@@ -63,8 +63,10 @@ def removed_words(old: Any, new: Any) -> set[str]:
 
 
 def drop_copies(holder: Any, removed: set[str]) -> None:
-    """Drop the provider's own object, and each property that may repeat what a redaction removed."""
+    """Drop the provider's object, a parsed value, and each property that may repeat the removed words."""
     holder.raw_representation = None
+    if hasattr(holder, "_value_parsed"):
+        holder._value, holder._value_parsed = None, False
     holder.additional_properties = {
         key: value
         for key, value in (holder.additional_properties or {}).items()
@@ -85,8 +87,25 @@ def media_of(content: Content) -> Media | None:
     return Media(data, content.media_type) if marker and header.startswith("data:") else None
 
 
-def text_of(contents: Iterable[Content]) -> str:
-    return "".join([content.text or "" for content in contents if content.type == "text"])
+def reworded(holder: Any, text: str, kind: str = "text") -> Any:
+    """A copy of a message or an update, with `text` in the first text's place and no other text."""
+    texts, changed = [content for content in holder.contents if content.type == kind], copy.copy(holder)
+    changed.contents = [
+        with_text(content, text) if content.type == kind else content
+        for content in holder.contents
+        if content.type != kind or content is texts[0]
+    ]
+    drop_copies(changed, removed_words(text_of(texts, kind), text))
+    return changed
+
+
+def text_of(contents: Iterable[Content], kind: str = "text") -> str:
+    return "".join([content.text or "" for content in contents if content.type == kind])
+
+
+def assistant_text(*holders: Any) -> str:
+    """The text of those messages or updates that are the assistant's."""
+    return "".join([text_of(each.contents) for each in holders if each.role in (None, "assistant")])
 
 
 _Edit = Callable[[Any, Any], Editable]
@@ -178,8 +197,7 @@ def _copied(node: Any) -> Any:
 
 
 def _words(value: Any) -> set[str]:
-    text = value if isinstance(value, str) else json.dumps(to_json(value), ensure_ascii=False)
-    return {word for word in text.replace('"', " ").split() if len(word) >= _SHORTEST_WORD}
+    return {word for word in as_text(value).replace('"', " ").split() if len(word) >= _SHORTEST_WORD}
 
 
 def _overlaps(word: str, removed: set[str]) -> bool:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
 from agent_framework import AgentContext, AgentMiddleware, AgentMiddlewareLayer, MiddlewareTypes
 
 from acs_harness import ConfigError, Guard
-from acs_harness.adapter import guard_or_default
-from acs_harness_agent_framework import hooks, models, runs, sampling, tools
+from acs_harness.adapter import Function, guard_or_default
+from acs_harness_agent_framework import runs, tools  # noqa: F401
+from acs_harness_agent_framework.patches import PATCHES
 
-_installed = False
-_installing = threading.Lock()
+_PIPELINE = "agent_framework._middleware:AgentMiddlewarePipeline"
+_MISPLACED = "The framework skips a misplaced line or a nested list without an error"
+PATCHES.read_attributes(f"{_PIPELINE}._middleware", why="Finds the one line among an agent's middleware")
 
 
 def acs_middleware(guard: Guard | None = None) -> list[MiddlewareTypes]:
@@ -24,8 +24,7 @@ def acs_middleware(guard: Guard | None = None) -> list[MiddlewareTypes]:
     The default is one `Guard()`, set up from the environment and shared by the process.
     """
     guard = guard_or_default(guard)
-    hooks.check_hooks()
-    _install()
+    PATCHES.install()
     return [_ACSMiddleware(guard)]
 
 
@@ -55,62 +54,43 @@ def _on_a_client() -> ConfigError:
     )
 
 
-def _install_early() -> None:
-    """An MCP connection keeps its callback, and a judge its client. Both can be made before the line is."""
-    sampling.install()
-    models.watch_judges()
+@PATCHES.wrap(
+    f"{_PIPELINE}.execute(context, final_handler)",
+    why="The Run. Middleware listed first, such as a judge loop, must be inside it",
+)
+async def _execute(execute: Function, pipeline: Any, context: AgentContext, final_handler: Function) -> Any:
+    guards = {member.guard: None for member in pipeline._middleware if type(member) is _ACSMiddleware}
+    if not guards:
+        return await execute(pipeline, context, final_handler)
+    invocation = runs.Invocation(list(guards), context)
+
+    def run_agent(context: AgentContext) -> Any:
+        invocation.mark_main_calls(context)
+        return final_handler(context)
+
+    return await invocation.result(partial(execute, pipeline, context, run_agent))
 
 
-def _install() -> None:
-    global _installed
-    with _installing:
-        if not _installed:
-            _install_early()
-            for seam in (models, tools, runs):
-                seam.install()
-            hooks.RUN_PIPELINE.wrap(_guarding_the_pipeline)
-            hooks.SORT_MIDDLEWARE.wrap(_finding_misplaced_lines)
-            hooks.MAKE_AGENT.wrap(_refusing_agents_with_no_pipeline)
-            _installed = True
+@PATCHES.wrap(
+    "agent_framework._middleware:categorize_middleware(middleware_sources, supported_categories)",
+    why=_MISPLACED,
+)
+def _categorize(categorize: Function, *sources: Any, supported_categories: Any = None) -> Any:
+    # The framework would skip the inner list of `middleware=[acs_middleware(), other]`.
+    sources = tuple(list(_flattened(s)) if isinstance(s, list | tuple) else s for s in sources)
+    if supported_categories is not None and "agent" not in supported_categories and _has_line(sources):
+        raise _on_a_client()
+    return categorize(*sources, supported_categories=supported_categories)
 
 
-def _guarding_the_pipeline(original: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
-    async def execute(self: Any, context: AgentContext, final_handler: Callable[[AgentContext], Any]) -> Any:
-        guards = {member.guard: None for member in hooks.members_of(self) if type(member) is _ACSMiddleware}
-        if not guards:
-            return await original(self, context, final_handler)
-        invocation = runs.Invocation(list(guards), context)
-
-        def run_agent(context: AgentContext) -> Any:
-            invocation.mark_main_calls(context)
-            return final_handler(context)
-
-        return await invocation.result(partial(original, self, context, run_agent))
-
-    return execute
-
-
-def _finding_misplaced_lines(original: Callable[..., Any]) -> Callable[..., Any]:
-    def categorize_middleware(*sources: Any, supported_categories: Any = None) -> Any:
-        # The framework would skip the inner list of `middleware=[acs_middleware(), other]`.
-        sources = tuple(list(_flattened(s)) if isinstance(s, list | tuple) else s for s in sources)
-        if supported_categories is not None and "agent" not in supported_categories and _has_line(sources):
-            raise _on_a_client()
-        return original(*sources, supported_categories=supported_categories)
-
-    return categorize_middleware
-
-
-def _refusing_agents_with_no_pipeline(original: Callable[..., None]) -> Callable[..., Any]:
-    def initialize(self: object, /, *args: Any, **kwargs: Any) -> None:
-        if not isinstance(self, AgentMiddlewareLayer) and _has_line(kwargs.get("middleware")):
-            raise ConfigError(
-                f"{type(self).__name__} never runs its middleware, so acs_middleware() would guard nothing. "
-                "Use Agent, add AgentMiddlewareLayer to the class's bases, or run it inside guard.scope()."
-            )
-        original(self, *args, **kwargs)
-
-    return initialize
+@PATCHES.wrap("agent_framework:BaseAgent.__init__(middleware)", why=_MISPLACED)
+def _make_agent(initialize: Function, agent: object, /, *args: Any, **kwargs: Any) -> None:
+    if not isinstance(agent, AgentMiddlewareLayer) and _has_line(kwargs.get("middleware")):
+        raise ConfigError(
+            f"{type(agent).__name__} never runs its middleware, so acs_middleware() would guard nothing. "
+            "Use Agent, add AgentMiddlewareLayer to the class's bases, or run it inside guard.scope()."
+        )
+    initialize(agent, *args, **kwargs)
 
 
 def _flattened(members: Iterable[Any]) -> Iterator[Any]:
@@ -125,8 +105,3 @@ def _has_line(middleware: object) -> bool:
     if isinstance(middleware, list | tuple):
         return any(map(_has_line, middleware))
     return isinstance(middleware, _ACSMiddleware)
-
-
-# If a name has changed, `acs_middleware` says so.
-with suppress(ConfigError):
-    _install_early()

@@ -11,21 +11,16 @@ from weakref import WeakValueDictionary
 from agent_framework import AgentContext, AgentResponse, AgentResponseUpdate, RawAgent, ResponseStream
 
 from acs_harness import Denied, Guard
-from acs_harness.adapter import Run, agent_run, astream_run, current_run, run_async
-from acs_harness_agent_framework import hooks, sampling
+from acs_harness.adapter import Function, Released, Run, agent_run, astream_run, current_run, run_async
+from acs_harness_agent_framework import sampling
 from acs_harness_agent_framework.errors import AgentFrameworkDenied
 from acs_harness_agent_framework.models import MAIN_CALL, gate_client
-from acs_harness_agent_framework.responses import Responses
+from acs_harness_agent_framework.patches import FRAMEWORK, PATCHES
+from acs_harness_agent_framework.responses import judge_response, judged_updates
 from acs_harness_agent_framework.user_messages import judged_input
 
-FRAMEWORK = "agent-framework"
-
-# Those under way, by their innermost Run. Weak, so that a stream that is dropped half read is collected.
+# The invocations under way, by their innermost Run. Weak, so that a dropped stream is collected.
 _invocations: WeakValueDictionary[Run | None, Invocation] = WeakValueDictionary()
-
-
-def install() -> None:
-    hooks.STORE_RESPONSE.wrap(_judging_before_storing)
 
 
 def is_running(context: AgentContext) -> bool:
@@ -34,9 +29,9 @@ def is_running(context: AgentContext) -> bool:
 
 
 class Invocation:
-    """`proceed` runs the agent's middleware and the agent. With several Guards, their Runs nest."""
+    """One `Agent.run`, with a Run for each Guard. `proceed` runs the agent's middleware and the agent."""
 
-    _responses: Responses
+    released: Released
 
     def __init__(self, guards: Sequence[Guard], context: AgentContext) -> None:
         self.context = context
@@ -54,12 +49,8 @@ class Invocation:
         """Call after all agent middleware, which may have replaced the client or its arguments."""
         if isinstance(context.agent, RawAgent):
             gate_client(context.agent.client)
-            context.client_kwargs = {**context.client_kwargs, MAIN_CALL: self._responses}
+            context.client_kwargs = {**context.client_kwargs, MAIN_CALL: self.released}
         sampling.guard_tools_of(context, self._guards)
-
-    async def judge_before_storing(self, agent: object, response: AgentResponse[Any] | None) -> None:
-        if agent is self.context.agent and response is not None:
-            await self._responses.judge(response)
 
     async def _call(self, proceed: Callable[[], Awaitable[Any]]) -> Any:
         if len(self._runs) < len(self._guards):
@@ -97,7 +88,7 @@ class Invocation:
                 return
             if not isinstance(stream, ResponseStream):
                 raise ValueError("A streamed run's middleware must give a ResponseStream as its result.")
-            async with stream, aclosing(self._responses.judged_updates(stream)) as updates:
+            async with stream, aclosing(judged_updates(self.released, stream)) as updates:
                 async for update in updates:
                     yield update
                 final = await stream.get_final_response()
@@ -123,27 +114,29 @@ class Invocation:
             session=context.session.session_id if context.session else None,
             user=options.get("user"),
             model=options.get("model"),
+            purpose=self._runs[0].main_purpose if self._runs else None,
         )
         self._runs.append(run)
         return run
 
     async def _begin(self) -> None:
         run = self._runs[-1]
-        self._responses = Responses(run)
-        _invocations[run] = self
-        self.context.messages = await judged_input(run, self.context.messages)
+        self.released, _invocations[run] = Released(run), self
+        self.context.messages = await run_async(judged_input(run, self.context.messages))
 
     async def _end(self, response: AgentResponse[Any]) -> None:
-        await self._responses.judge(response)
+        await judge_response(self.released, response)
         if response.user_input_requests:
             for run in reversed(self._runs):
                 await run_async(run.finish(paused=True))
 
 
-def _judging_before_storing(original: Callable[..., Awaitable[None]]) -> Callable[..., Any]:
-    async def run_after_providers(self: object, /, *, context: Any, **kwargs: Any) -> None:
-        if (invocation := _invocations.get(current_run())) is not None:
-            await invocation.judge_before_storing(self, context.response)
-        await original(self, context=context, **kwargs)
-
-    return run_after_providers
+@PATCHES.wrap(
+    "agent_framework:BaseAgent._run_after_providers(context)",
+    why="Judges a response before history stores it",
+)
+async def _store(store: Function, agent: object, /, *, context: Any, **kwargs: Any) -> None:
+    invocation = _invocations.get(current_run())
+    if invocation is not None and agent is invocation.context.agent and context.response is not None:
+        await judge_response(invocation.released, context.response)
+    await store(agent, context=context, **kwargs)

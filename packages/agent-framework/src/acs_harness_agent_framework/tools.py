@@ -2,60 +2,51 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeGuard
 
-from agent_framework import (
-    SKIP_PARSING,
-    Content,
-    FunctionTool,
-    MiddlewareFailure,
-    MiddlewareTermination,
-)
+from agent_framework import SKIP_PARSING, Content, FunctionTool, MiddlewareFailure, MiddlewareTermination
 from agent_framework.exceptions import ToolExecutionException
 
 from acs_harness import Denied
 from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
-    Run,
+    MethodCall,
+    as_text,
     call_tool,
-    for_every_subclass,
     run_async,
     run_within,
     to_json,
 )
-from acs_harness_agent_framework import hooks
 from acs_harness_agent_framework.content import media_of, with_text
-from acs_harness_agent_framework.runs import FRAMEWORK
-from acs_harness_agent_framework.subclasses import gate_definition, last_owner
+from acs_harness_agent_framework.patches import FRAMEWORK, PATCHES
 
 _OWN_KEYWORDS = frozenset({"arguments", "context", "tool_call_id", "skip_parsing"})
+_HOST_PAYLOAD_KEY = PATCHES.read(
+    "agent_framework._tools:_FUNCTION_RESULT_CARRIER_CONTEXT_KEY",
+    why="A copy of an MCP result, which is dropped on a redaction",
+)
+PATCHES.read(
+    "agent_framework:FunctionTool._prepare_{,context_}arguments(arguments)",
+    why="Shows the validated arguments that the tool runs with",
+)
 
 
-def install() -> None:
-    for_every_subclass(FunctionTool, _gate_class)
-
-
-def _gate_class(kind: type) -> None:
-    if (owner := last_owner(kind, "invoke")) is not None:
-        gate_definition(owner, "invoke", _invoke)
-
-
-def _invoke(tool: FunctionTool, invoke: Callable[..., Awaitable[Any]], /, *args: Any, **named: Any) -> Any:
+@PATCHES.gate(
+    "agent_framework:FunctionTool.invoke(arguments, context, skip_parsing)",
+    why="The tool hooks, after all function middleware",
+    position="last",
+)
+async def _invoke(method: MethodCall) -> Any:
     if (run := run_within(FRAMEWORK)) is None:
-        return invoke(*args, **named)
-    if args:
-        (named["arguments"],) = args
-    return _judged(run, tool, invoke, named)
-
-
-async def _judged(
-    run: Run, tool: FunctionTool, invoke: Callable[..., Awaitable[Any]], named: dict[str, Any]
-) -> Any:
+        return await method()
+    tool, named = method.instance, dict(zip(method.parameters, method.args, strict=False)) | method.kwargs
     context = named.get("context")
     named["arguments"] = given = _given_arguments(tool, named)
-    shown = dict(hooks.validated_arguments(tool, given, context))
+    shown = dict(
+        tool._prepare_arguments(given) if context is None else tool._prepare_context_arguments(context, given)
+    )
     raised: list[Exception] = []
 
     async def execute(approved: dict[str, Any]) -> Any:
@@ -64,7 +55,7 @@ async def _judged(
             # Validators have to see the other arguments as they were given, not their own output.
             named["arguments"] = {**(given if isinstance(given, Mapping) else shown), **changes}
         try:
-            return await invoke(**named)
+            return await replace(method, args=(), kwargs=named)()
         except Exception as error:
             raised.append(error)
             raise
@@ -81,8 +72,8 @@ async def _judged(
         value, replacement, failed = outcome.value, outcome.replacement, outcome.failed
     if context is not None:
         # An MCP tool leaves its whole result here, for the application.
-        context.metadata.pop(hooks.HOST_PAYLOAD_KEY.check(), None)
-    text = "\n".join(map(_as_text, replacement))
+        context.metadata.pop(_HOST_PAYLOAD_KEY.value, None)
+    text = "\n".join(map(as_text, replacement))
     for error in raised:
         # The error's text was withheld, but the tool still means to stop the run.
         for kind in (MiddlewareFailure, MiddlewareTermination):
@@ -124,9 +115,5 @@ def _output_of(content: Content) -> Any:
 def _redacted(content: Content, output: Any) -> Content:
     if to_json(output) == to_json(_output_of(content)):
         return content
-    text = _as_text(output)
+    text = as_text(output)
     return with_text(content, text) if content.type == "text" else Content.from_text(text)
-
-
-def _as_text(output: Any) -> str:
-    return output if isinstance(output, str) else json.dumps(to_json(output), ensure_ascii=False)
