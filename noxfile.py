@@ -67,7 +67,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def conformance(session: nox.Session) -> None:
-    """Test each adapter alone in an environment, and print the matrix. `-- --write` updates MAPPING.md."""
+    """Test each adapter alone in an environment, and print the matrix. `-- --write` updates the docs."""
     shutil.rmtree(RESULTS, ignore_errors=True)
     failed = in_parallel(session, [adapter_job(session, adapter, PINS, RESULTS) for adapter in ADAPTERS])
     session.install(*PINS, *editable(), *requirements())
@@ -202,6 +202,7 @@ def adapter_job(session: nox.Session, adapter: str, constraints: list[str], resu
         [uv, "pip", "install", "-q", "--python", python, *wanted],
         [*pytest, "conformance", "--framework", module, "--results", str(results)],
         [*pytest, f"tests/adapters/{module}"],
+        [python, "-m", "conformance.wrapped_names", adapter, *({"--write"} & set(session.posargs))],
     ]
 
 

@@ -6,7 +6,7 @@ import json
 from abc import abstractmethod
 from contextlib import aclosing, closing
 
-from conformance.driver import BaseDriver, Seen
+from conformance.driver import BaseDriver, Seen, chat_content
 
 
 class ChatLoopDriver(BaseDriver):
@@ -43,7 +43,7 @@ class ChatLoopDriver(BaseDriver):
         return self._turn_sync(prompt, stream=True)
 
     async def _turn(self, prompt, *, stream):
-        messages = [*self._kept, {"role": "user", "content": prompt}]
+        messages = [*self._kept, {"role": "user", "content": chat_content(prompt, self.spec.image)}]
         while True:
             answer = _Answer(self.spec.output_type)
             response = await self.acomplete(**self._request(messages, stream))

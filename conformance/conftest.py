@@ -26,6 +26,7 @@ _SUITES = ("scenarios", "unadapted", "external")
 _SECTIONS = (
     "calls",
     "verdicts",
+    "parity",
     "faults",
     "streams",
     "cases",
@@ -84,7 +85,7 @@ def pytest_generate_tests(metafunc):
     if not _scenario(metafunc.definition):
         return
     metafunc.parametrize("mode", _scenario(metafunc.definition).modes)
-    wires = ["on"] if _is_unadapted(metafunc.config) else ["on", "off"]
+    wires = ["on"] if _is_unadapted(metafunc.config) else _scenario(metafunc.definition).wires
     metafunc.parametrize("wire", wires, ids=lambda wire: f"wire_{wire}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -89,6 +90,8 @@ class Spec:
     user: str | None = None
     # Merged into the request body by the SDK. It is already in the format that `api` names.
     extra_body: Mapping[str, Any] | None = None
+    # A PNG that goes with each prompt of `run` and `stream`.
+    image: bytes | None = None
     # A pydantic model, asked for as native JSON output rather than through a tool.
     output_type: type[Any] | None = None
     # Used in place of `model`.
@@ -122,6 +125,17 @@ class Seen(NamedTuple):
 
     text: str  # the answer's text, or the part of it that this item adds; else ""
     raw: Any = None  # the framework's own object, which is searched for text that must not leak
+
+
+def data_url(image: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(image).decode()}"
+
+
+def chat_content(prompt: str, image: bytes | None) -> Any:
+    """A user message's content, as Chat Completions takes it."""
+    if image is None:
+        return prompt
+    return [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": {"url": data_url(image)}}]
 
 
 class BaseDriver(ABC):

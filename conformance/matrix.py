@@ -44,14 +44,16 @@ class Matrix:
         self._columns = {
             name: title for name, title in block.columns.items() if name in (frameworks or block.columns)
         }
-        self._rows = defaultdict(dict)  # section -> rows, in the order of the run
+        self._rows = defaultdict(
+            lambda: defaultdict(dict)
+        )  # wire -> section -> rows, in the order of the run
         self._cases = defaultdict(list)
         for name in self._columns:
             path = directory / f"{name}.json"
             for case in results.load(path) if path.exists() else ():
-                self._rows[case.section][case.row] = None
+                self._rows[case.wire][case.section][case.row] = None
                 self._cases[case.wire, case.row, name].append(case)
-        self._wires = [wire for wire in ("on", "off") if any(key[0] == wire for key in self._cases)]
+        self._wires = [wire for wire in ("on", "off") if wire in self._rows]
 
     def status(self, wire, row, framework):
         """A cell is as good as its worst case. One with no case at all is missing."""
@@ -59,8 +61,10 @@ class Matrix:
         return next((status for status in _WORST_FIRST if status in found), MISSING)
 
     def tally(self):
-        rows = [row for section in self._rows.values() for row in section]
-        cells = ((wire, row, name) for wire in self._wires for row in rows for name in self._columns)
+        rows = [
+            (wire, row) for wire in self._wires for section in self._rows[wire].values() for row in section
+        ]
+        cells = ((*row, name) for row in rows for name in self._columns)
         return Counter(self.status(*cell) for cell in cells)
 
     def holds(self):
@@ -74,7 +78,7 @@ class Matrix:
             if len(self._wires) > 1:
                 lines += [f"**Wire gate {wire}**", ""]
             lines += [_line("Scenario", *self._columns.values()), _line(*["---"] * (len(self._columns) + 1))]
-            for section, rows in self._rows.items():
+            for section, rows in self._rows[wire].items():
                 lines.append(_line(f"*{section}*", *[""] * len(self._columns)))
                 lines += [
                     _line(row, *(self._cell(wire, row, name, reasons) for name in self._columns))
@@ -122,6 +126,18 @@ def with_block(document, block, markdown):
     return updated
 
 
+def update(path, block, markdown, *, write):
+    """Whether the file's block is current, as it always is after a write. If not, prints the difference."""
+    document = path.read_text(encoding="utf-8")
+    updated = with_block(document, block, markdown)
+    if write:
+        path.write_text(updated, encoding="utf-8")
+    elif updated != document:
+        sys.stderr.writelines(difflib.unified_diff(document.splitlines(True), updated.splitlines(True), n=0))
+        print(f"{path.name} is stale. Run this again with --write.", file=sys.stderr)
+    return write or updated == document
+
+
 def _arguments(argv):
     parser = argparse.ArgumentParser(prog="python -m conformance.matrix", description=__doc__)
     parser.add_argument(
@@ -149,18 +165,9 @@ def main(argv=None):
     print(matrix.markdown())
     print("Cells:", ", ".join(f"{tally[status]} {status}" for status in _WORST_FIRST if tally[status]))
 
-    stale = False
-    if args.write or args.check:
-        document = args.mapping.read_text(encoding="utf-8")
-        updated = with_block(document, args.block, matrix.markdown())
-        if args.write:
-            args.mapping.write_text(updated, encoding="utf-8")
-        elif stale := updated != document:
-            sys.stderr.writelines(
-                difflib.unified_diff(document.splitlines(True), updated.splitlines(True), n=0)
-            )
-            print(f"{args.mapping.name} is stale. Run this again with --write.", file=sys.stderr)
-    return 0 if matrix.holds() and not stale else 1
+    compares = args.write or args.check
+    is_current = not compares or update(args.mapping, args.block, matrix.markdown(), write=args.write)
+    return 0 if matrix.holds() and is_current else 1
 
 
 if __name__ == "__main__":

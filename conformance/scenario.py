@@ -20,6 +20,7 @@ class Scenario:
     needs: tuple[Feature, ...]
     modes: tuple[str, ...]
     wire_only: bool
+    wires: tuple[str, ...]
 
     def why_not(self, lacks, mode, wire):
         """The reason that this does not apply to the framework, or None."""
@@ -27,6 +28,9 @@ class Scenario:
         return next((lacks[feature] for feature in needs if feature in lacks), None)
 
 
-def scenario(row, *needs, modes=MODES, wire_only=False):
-    """`wire_only`: with the wire gate off, NotCovered is reported as "not covered" and is no failure."""
-    return pytest.mark.scenario.with_args(Scenario(row, needs, modes, wire_only))
+def scenario(row, *needs, modes=MODES, wire_only=False, wires=("on", "off")):
+    """`wire_only`: with the wire gate off, NotCovered is reported as "not covered" and is no failure.
+
+    A scenario that sets `wire` itself, to compare the gates, runs once: give it `wires=("on",)`.
+    """
+    return pytest.mark.scenario.with_args(Scenario(row, needs, modes, wire_only, wires))

@@ -59,7 +59,7 @@ class Stage:
     def guard(self, **settings):
         base_url = self.inhouse.url + ("/v1beta" if self.driver.api == "gemini" else "/v1")
         route = ModelRoute(base_url=base_url, api_key="route-key")
-        return self.guardian.guard(wire=self.wire, routes={"inhouse": route}, **settings)
+        return self.guardian.guard(**{"wire": self.wire, "routes": {"inhouse": route}} | settings)
 
     def agent(self, **spec):
         if "guard" not in spec:

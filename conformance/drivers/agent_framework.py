@@ -46,11 +46,11 @@ class Driver(BaseDriver):
         self._agent = self._build(spec)
 
     async def run(self, prompt):
-        response = await self._agent.run(prompt, session=self._session)
+        response = await self._agent.run(self._input(prompt), session=self._session)
         return Seen(response.value.model_dump_json() if self.spec.output_type else response.text, response)
 
     async def stream(self, prompt):
-        async with self._agent.run(prompt, session=self._session, stream=True) as stream:
+        async with self._agent.run(self._input(prompt), session=self._session, stream=True) as stream:
             async for update in stream:
                 yield Seen("" if self.spec.output_type else update.text, update)
             final = await stream.get_final_response()
@@ -61,6 +61,10 @@ class Driver(BaseDriver):
 
     async def aclose(self):
         await self._closing.aclose()
+
+    def _input(self, prompt):
+        image = self.spec.image
+        return Message("user", [prompt, Content.from_data(image, "image/png")]) if image else prompt
 
     def _build(self, spec):
         tools, middleware = list(spec.tools), []

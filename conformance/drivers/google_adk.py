@@ -91,10 +91,12 @@ class Driver(BaseDriver):
             client.close()
 
     def _turn(self, prompt, streaming=StreamingMode.NONE):
+        image = self.spec.image
+        images = [types.Part.from_bytes(data=image, mime_type="image/png")] if image else []
         return {
             "user_id": self._user,
             "session_id": self.spec.session or str(uuid.uuid4()),
-            "new_message": types.UserContent(prompt),
+            "new_message": types.UserContent([prompt, *images]),
             "run_config": RunConfig(streaming_mode=streaming),
         }
 

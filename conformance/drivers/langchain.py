@@ -21,7 +21,7 @@ from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from langgraph.checkpoint.memory import InMemorySaver
 
 from acs_harness_langchain import ACSMiddleware
-from conformance.driver import BaseDriver, Feature, Seen
+from conformance.driver import BaseDriver, Feature, Seen, chat_content
 
 STREAM_MODES = ["messages", "updates", "values", "custom", "tools", "debug"]
 
@@ -72,24 +72,29 @@ class Driver(BaseDriver):
         self._agent = None if spec.mcp_server else self._build()
 
     async def run(self, prompt):
-        return self._result(await (await self._ready()).ainvoke(_input(prompt), **self._options))
+        return self._result(await (await self._ready()).ainvoke(self._input(prompt), **self._options))
 
     def run_sync(self, prompt):
-        return self._result(self._agent.invoke(_input(prompt), **self._options))
+        return self._result(self._agent.invoke(self._input(prompt), **self._options))
 
     async def stream(self, prompt):
-        parts = (await self._ready()).astream(_input(prompt), stream_mode=STREAM_MODES, **self._options)
+        parts = (await self._ready()).astream(self._input(prompt), stream_mode=STREAM_MODES, **self._options)
         async with aclosing(parts):
             async for part in parts:
                 yield self._seen(*part)
 
     def stream_sync(self, prompt):
-        with closing(self._agent.stream(_input(prompt), stream_mode=STREAM_MODES, **self._options)) as parts:
+        with closing(
+            self._agent.stream(self._input(prompt), stream_mode=STREAM_MODES, **self._options)
+        ) as parts:
             for part in parts:
                 yield self._seen(*part)
 
     async def history(self):
         return (await self._agent.aget_state(self._config)).values.get("messages", [])
+
+    def _input(self, prompt):
+        return {"messages": [{"role": "user", "content": chat_content(prompt, self.spec.image)}]}
 
     def _result(self, state):
         if self.spec.output_type:
@@ -191,7 +196,3 @@ class Driver(BaseDriver):
                 return "\n".join([spec.instructions, *results])
 
             yield with_tool_text
-
-
-def _input(prompt):
-    return {"messages": [{"role": "user", "content": prompt}]}

@@ -11,7 +11,7 @@ from agents.mcp import MCPServerStdio
 from openai import AsyncOpenAI
 
 from acs_harness_openai_agents import ACSRunner
-from conformance.driver import BaseDriver, Feature, Seen
+from conformance.driver import BaseDriver, Feature, Seen, data_url
 from tests.adapters.openai_agents.local_model import LocalModel
 
 
@@ -44,7 +44,7 @@ class Driver(BaseDriver):
     async def run(self, prompt):
         async with AsyncExitStack() as stack:
             await self._connect_mcp(stack)
-            return _seen(await self._runner.run(self._agent, prompt, **self._options))
+            return _seen(await self._runner.run(self._agent, self._input(prompt), **self._options))
 
     def run_sync(self, prompt):
         # The SDK keeps using the thread's default loop, to which its clients are then bound.
@@ -55,7 +55,7 @@ class Driver(BaseDriver):
     async def stream(self, prompt):
         async with AsyncExitStack() as stack:
             await self._connect_mcp(stack)
-            result = self._runner.run_streamed(self._agent, prompt, **self._options)
+            result = self._runner.run_streamed(self._agent, self._input(prompt), **self._options)
             async with aclosing(result.stream_events()) as events:
                 try:
                     async for event in events:
@@ -79,6 +79,12 @@ class Driver(BaseDriver):
             self._sync_loop.close()
         else:
             await self._close_clients()
+
+    def _input(self, prompt):
+        if self.spec.image is None:
+            return prompt
+        image = {"type": "input_image", "image_url": data_url(self.spec.image), "detail": "auto"}
+        return [{"role": "user", "content": [{"type": "input_text", "text": prompt}, image]}]
 
     async def _close_clients(self):
         for client in self._clients:

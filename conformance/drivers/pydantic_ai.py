@@ -8,6 +8,7 @@ from openai import AsyncOpenAI
 from pydantic_ai import (
     Agent,
     AgentRunResultEvent,
+    BinaryContent,
     Embedder,
     ModelResponse,
     NativeOutput,
@@ -107,13 +108,13 @@ class Driver(BaseDriver):
         )
 
     async def run(self, prompt):
-        return self._result(await self._agent.run(prompt, **self._options()))
+        return self._result(await self._agent.run(self._input(prompt), **self._options()))
 
     def run_sync(self, prompt):
         return self._result(self._agent.run_sync(prompt, **self._options()))
 
     async def stream(self, prompt):
-        async with self._agent.run_stream_events(prompt, **self._options()) as events:
+        async with self._agent.run_stream_events(self._input(prompt), **self._options()) as events:
             async for event in events:
                 if isinstance(event, AgentRunResultEvent):
                     seen = self._result(event.result)
@@ -134,6 +135,9 @@ class Driver(BaseDriver):
 
     async def history(self):
         return self._messages
+
+    def _input(self, prompt):
+        return [prompt, BinaryContent(self.spec.image, media_type="image/png")] if self.spec.image else prompt
 
     def _options(self):
         return {
@@ -204,7 +208,7 @@ class Driver(BaseDriver):
             summarizer = Agent(self._chat(spec.compaction), instructions="Summarize the conversation.")
 
             async def summarize(messages):
-                if len(messages) < 5:
+                if len(messages) < 5 or messages[-2].tool_calls:
                     return messages
                 summary = await summarizer.run("Summarize.", message_history=messages[:-1])
                 return [*summary.new_messages(), replace(messages[-1])]

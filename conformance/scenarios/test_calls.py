@@ -88,7 +88,8 @@ def test_judge(stage):
     stage.provider.reply(ANSWER, times=None)
     assert ANSWER in stage.run(judge=stage.helper, tools=_idle_tools()).answer()
     assert stage.sent(stage.helper), "the driver's judge was never called"
-    assert stage.ledger.requests("helper-model")
+    assert {extras(step)["purpose"] for step in stage.ledger.requests("helper-model")} == {"helper"}
+    assert {extras(step)["purpose"] for step in stage.ledger.requests("main-model")} == {"main"}
 
 
 def _idle_tools():

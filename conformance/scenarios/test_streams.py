@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from conformance.ledger import NotCovered
 from conformance.props import ANSWER, SECRET, SECRET_ANSWER, Lookup, only
 from conformance.scenario import STREAMED, scenario
 from conformance.stage import PATIENCE
@@ -14,10 +13,6 @@ from conformance.stage import PATIENCE
 @contextmanager
 def _paused_stream(stage, text):
     """The provider stops after the first word. The event lets it go on; so does time, which is a failure."""
-    if not stage.wire:
-        stage.provider.reply(text)
-        assert stage.run(guard=stage.guard(streaming="live")).answer() == text
-        raise NotCovered("the seam gate holds every stream")
     go_on, gave_up = threading.Event(), threading.Event()
     timer = threading.Timer(PATIENCE, lambda: (gave_up.set(), go_on.set()))
     stage.provider.reply(text, pause=go_on)
@@ -41,7 +36,7 @@ def test_hold(stage):
     assert verdicts[0] == ["allow"]
 
 
-@scenario("Live: text comes as it arrives", modes=STREAMED, wire_only=True)
+@scenario("Live: text comes as it arrives", modes=STREAMED)
 @pytest.mark.parametrize("chosen_by", ["setting", "verdict"])
 def test_live_text(stage, chosen_by):
     if chosen_by == "verdict":
@@ -49,7 +44,9 @@ def test_live_text(stage, chosen_by):
     with _paused_stream(stage, ANSWER) as go_on:
         guard = stage.guard(streaming="live" if chosen_by == "setting" else "auto")
         assert stage.agent(guard=guard).run(on_text=go_on.set).answer() == ANSWER
-    assert only(stage.guardian.received("modelCallResult")).payload["usage"]["output_tokens"] == 7
+    usage = only(stage.guardian.received("modelCallResult")).payload.get("usage")
+    # Only the wire gate can ask a stream for the usage that its framework did not.
+    assert usage["output_tokens"] == 7 if usage or stage.wire else stage.driver.api == "chat"
 
 
 @scenario("Live: a deny stops tools and the run", modes=STREAMED)
@@ -66,10 +63,23 @@ def test_live_redaction_comes_too_late(stage):
     stage.guardian.on("modelCallResult").redact(SECRET)
     stage.provider.reply(SECRET_ANSWER)
     outcome = stage.run(guard=stage.guard(streaming="live", send_content=True))
-    if stage.wire or outcome.showed(SECRET):
-        assert "modify_unsupported" in outcome.denial("modelCallResult").reason_codes
-    else:  # the seam gate held the stream, so it could redact
-        assert outcome.answer().startswith("[REDACTED]")
+    assert "modify_unsupported" in outcome.denial("modelCallResult").reason_codes
+
+
+@scenario("A broken stream delivers its text before the error", modes=STREAMED)
+@pytest.mark.parametrize("streaming", ["live", "hold"])
+def test_broken_stream(stage, streaming):
+    def outcome_under(guard):
+        stage.provider.reply(ANSWER, cut=True)
+        return stage.run(guard=guard)
+
+    without = outcome_under(None)
+    stage.clear()
+    guarded = outcome_under(stage.guard(streaming=streaming))
+    assert (guarded.text, type(guarded.error)) == (without.text, type(without.error))
+    assert (
+        guarded.error and only(stage.guardian.received("modelCallResult")).payload["exit_status"] == "failure"
+    )
 
 
 @scenario("Abandoned stream", modes=STREAMED)
@@ -79,7 +89,7 @@ def test_abandoned_held_stream(stage):
     assert len(stage.guardian.received("modelCallResult")) == len(stage.guardian.received("turnEnd")) == 1
 
 
-@scenario("Abandoned live stream", modes=STREAMED, wire_only=True)
+@scenario("Abandoned live stream", modes=STREAMED)
 def test_abandoned_live_stream(stage):
     with _paused_stream(stage, ANSWER) as go_on:
         # Some frameworks read on in the background, and closing waits for that.

@@ -13,6 +13,17 @@ from acs_harness_litellm.installation import deactivate
 from conformance.outcome import all_text
 from tests.adapters.litellm.helpers import MESSAGES, SECRET, on
 from tests.adapters.litellm.test_apis import CALLS
+from tests.support.provider import Answer
+
+
+class InPieces(Answer):
+    def __init__(self, text, **fields):
+        super().__init__(text.replace("|", ""), **fields)
+        self._pieces = text.split("|")
+
+    @property
+    def pieces(self):
+        return self._pieces
 
 
 @pytest.fixture
@@ -35,7 +46,8 @@ def enforce(tmp_path):
 async def test_text_is_filtered_as_it_flows(enforce, provider, name):
     enforce({"hook": "modelCallResult", "redact": "hush [a-z]{4}"})
     function, model, arguments = CALLS[name]
-    provider.reply("Well, hush hush is the code.", pause=(go_on := threading.Event()))
+    go_on = threading.Event()
+    provider.reply(lambda _: InPieces("Well now, |it is hu|sh hu|sh, they| say.", pause=go_on))
     gave_up = threading.Timer(20, go_on.set)
     gave_up.start()
     seen, came_live = [], False
