@@ -35,6 +35,7 @@ _SECTIONS = (
     "tools",
     "people",
     "masking",
+    "in_house",
     "programs",
 )
 

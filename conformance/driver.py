@@ -29,6 +29,7 @@ class Feature(Enum):
     OUTPUT_TYPE = auto()
     LOCAL_MODEL = auto()
     OVER_LITELLM = auto()
+    NOT_CHAT = auto()
     FALLBACK = auto()
     FORGIVING = auto()
     COMPACTION = auto()
@@ -98,6 +99,8 @@ class Spec:
     local_model: LocalModel | None = None
     # Reach `model` through the framework's LiteLLM model class.
     over_litellm: bool = False
+    # Reach `model` with the framework's most usual client that does not speak Chat Completions.
+    not_chat: bool = False
     # The framework's own fallback, tried when `model` fails in any way.
     fallback: Model | None = None
     # The framework's retry and error hooks, set to retry any failure and then make an answer of it.

@@ -22,7 +22,7 @@ from agent_framework import (
     chat_middleware,
     function_middleware,
 )
-from agent_framework.openai import OpenAIChatCompletionClient, OpenAIEmbeddingClient
+from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient, OpenAIEmbeddingClient
 
 from acs_harness_agent_framework import acs_middleware
 from conformance.driver import BaseDriver, Feature, Seen
@@ -52,7 +52,9 @@ class Driver(BaseDriver):
     async def stream(self, prompt):
         async with self._agent.run(self._input(prompt), session=self._session, stream=True) as stream:
             async for update in stream:
-                yield Seen("" if self.spec.output_type else update.text, update)
+                # The Responses client sends each text once more when it is whole.
+                repeats = any(getattr(part, "merge_mode", None) == "replace" for part in update.contents)
+                yield Seen("" if self.spec.output_type or repeats else update.text, update)
             final = await stream.get_final_response()
         yield Seen(final.value.model_dump_json() if self.spec.output_type else "", final)
 
@@ -93,12 +95,17 @@ class Driver(BaseDriver):
             "extra_body": spec.extra_body,
             "response_format": spec.output_type,
         }
+        options = {name: value for name, value in options.items() if value}
+        if spec.not_chat:
+            # By default this client leaves the history with OpenAI, and such a call cannot be moved.
+            options["store"] = False
+        kind = OpenAIChatClient if spec.not_chat else OpenAIChatCompletionClient
         agent = Agent(
-            _LocalClient(spec.local_model) if spec.local_model else self._client(spec.model),
+            _LocalClient(spec.local_model) if spec.local_model else self._client(spec.model, kind),
             spec.instructions,
             tools=tools,
             middleware=middleware,
-            default_options={name: value for name, value in options.items() if value},
+            default_options=options,
             compaction_strategy=spec.compaction
             and SummarizationStrategy(client=self._client(spec.compaction), target_count=2, threshold=1),
         )

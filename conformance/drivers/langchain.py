@@ -136,6 +136,12 @@ class Driver(BaseDriver):
         )
 
     def _chat(self, model, **settings):
+        if self.spec.not_chat:
+            from langchain_anthropic import ChatAnthropic
+
+            return ChatAnthropic(
+                model=model.name, base_url=model.url, api_key=model.api_key, max_tokens=self.spec.max_tokens
+            )
         return ChatOpenAI(
             model=model.name,
             base_url=model.base_url,

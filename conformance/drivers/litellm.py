@@ -87,6 +87,8 @@ class Driver(ChatLoopDriver):
             self._options["model"] = "first"
         else:
             self._options |= _deployment(spec.model, spec.retries)
+        if spec.not_chat:
+            self._options |= {"model": f"anthropic/{spec.model.name}", "api_base": spec.model.url}
         if spec.forgiving:
             self._options |= {"num_retries": 2, "fallbacks": [f"openai/{spec.model.name}"]}
 

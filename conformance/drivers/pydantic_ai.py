@@ -161,6 +161,12 @@ class Driver(BaseDriver):
         return OpenAIProvider(openai_client=client)
 
     def _chat(self, model):
+        if self.spec.not_chat:
+            from pydantic_ai.models.anthropic import AnthropicModel
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            provider = AnthropicProvider(base_url=model.url, api_key=model.api_key)
+            return AnthropicModel(model.name, provider=provider)
         return OpenAIChatModel(model.name, provider=self._provider(model))
 
     def _with_tool_text(self, ctx):

@@ -121,7 +121,10 @@ class ResponsesRequest(GeneratingRequest):
     def check_movable(self) -> None:
         for key in ("previous_response_id", "conversation", "prompt"):
             if self.body.get(key):
-                raise CannotApply(f"the call's `{key}` names something that only the first provider holds")
+                advice = "" if key == "prompt" else ". Have the client send the history (`store=False`)"
+                raise CannotApply(
+                    f"the call's `{key}` names something that only the first provider holds{advice}"
+                )
         if self.body.get("background"):
             raise CannotApply("the caller would ask the first provider for the answer of a background call")
         if any(kind_of(item) in ("item_reference", "compaction") for item in self._items()):
