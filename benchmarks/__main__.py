@@ -12,7 +12,17 @@ import psutil
 
 from benchmarks.measure import print_figures
 
-NAMES = ["call", "step", "agent_run", "first_token", "other_traffic", "serve", "scaling", "memory"]
+NAMES = [
+    "call",
+    "step",
+    "agent_run",
+    "first_token",
+    "stream_filter",
+    "other_traffic",
+    "serve",
+    "scaling",
+    "memory",
+]
 
 
 def main() -> None:

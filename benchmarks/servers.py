@@ -25,8 +25,8 @@ def guardian(policy: Path) -> AbstractContextManager[str]:
     return _server("acs_harness", "serve", "--policy", str(policy))
 
 
-def app(name: str) -> AbstractContextManager[str]:
-    return _server("uvicorn", f"benchmarks.apps:{name}", *_UVICORN_OPTIONS.split())
+def app(name: str, module: str = "apps") -> AbstractContextManager[str]:
+    return _server("uvicorn", f"benchmarks.{module}:{name}", *_UVICORN_OPTIONS.split())
 
 
 def remote_guard(origin: str, **settings) -> Guard:

@@ -35,6 +35,7 @@ _SECTIONS = (
     "tools",
     "people",
     "masking",
+    "filtered_streams",
     "in_house",
     "programs",
 )

@@ -20,6 +20,10 @@ T = TypeVar("T")
 _SHOWN = "the verdict removes text that the stream has already shown"
 
 
+class _NeedsTheCodec(Exception):
+    """Only the codec can edit this event, which it does with the verdict."""
+
+
 @dataclass(frozen=True, slots=True)
 class Rewriters:
     """What a verdict is expected to do to an answer, in this order."""
@@ -94,9 +98,12 @@ class StreamFilter(Generic[E, T]):
         for lane in text.closes:
             self._lanes.pop(lane, None)
         released = []
-        while self._free and (changes := self._changes_to(self._queue[0])) is not None:
-            self._free -= 1
-            released.append(self._release(self._queue.popleft(), changes))
+        try:
+            while self._free and (changes := self._changes_to(self._queue[0])) is not None:
+                self._free -= 1
+                released.append(self._release(self._queue.popleft(), changes))
+        except _NeedsTheCodec:
+            self._stopped, self._free = True, 0
         return released
 
     def finish(self) -> list[T]:
@@ -189,19 +196,15 @@ class StreamFilter(Generic[E, T]):
             source = _as_text(container[key])
             if source not in self._whole_values:
                 if _rewritten(source, self._rewriters.of(Kind.TEXT)) != source:
-                    return self._stop()
+                    raise _NeedsTheCodec
                 self._whole_values[source] = source
             if self._whole_values[source] != source:
                 if not isinstance(container[key], str):
-                    return self._stop()
+                    raise _NeedsTheCodec
                 changes.append(((container, key), self._whole_values[source]))
         if waiting.text.points and (self._changed or changes):
-            return self._stop()
+            raise _NeedsTheCodec
         return changes
-
-    def _stop(self) -> None:
-        """Only the codec can edit the first event in the queue, which it does with the verdict."""
-        self._stopped, self._free = True, 0
 
     def _release(self, waiting: _Waiting[E], changes: list[tuple[Slot, str]]) -> T:
         for text in waiting.owners:

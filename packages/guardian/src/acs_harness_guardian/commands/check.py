@@ -6,6 +6,7 @@ import argparse
 import sys
 
 from acs_harness.protocol import methods
+from acs_harness_guardian.engine.answer_rules import effect_on_streams
 from acs_harness_guardian.policy import Policy, PolicyError, load_policy
 
 
@@ -45,4 +46,10 @@ def _notes(policy: Policy) -> list[str]:
         notes.append("The harness must send the user, tool or response hooks, as it does by default.")
     if any(rule.budget and rule.budget.every for rule in policy.rules):
         notes.append("Without --state or ACS_HARNESS_STATE, a restart resets the budgets.")
+    if on_streams := [
+        f"Rule `{rule.id}` {effect}." for rule in policy.rules if (effect := effect_on_streams(rule))
+    ]:
+        notes += [*on_streams, *["No other rule holds a stream."] * (len(on_streams) < len(policy.rules))]
+    elif policy.rules:
+        notes.append("No rule holds a stream.")
     return notes

@@ -10,7 +10,7 @@ from acs_harness.protocol import methods
 from acs_harness_guardian.conditions.expressions import ConditionFailed, NotGiven, for_cel
 from acs_harness_guardian.conditions.variables import CALLER, DESTINATION, SESSION_AND_CALLER, VARIABLES
 from acs_harness_guardian.policy.model import Policy
-from acs_harness_guardian.rules.hooks import ANSWER_METHODS, CLOSING_METHODS
+from acs_harness_guardian.rules.hooks import CLOSING_METHODS
 from acs_harness_guardian.rules.operations import UPLOAD
 from acs_harness_guardian.rules.registry import ACTIONS
 from acs_harness_guardian.rules.rule import Rule, Stage
@@ -72,14 +72,6 @@ def may_hold_later(rule: Rule, step: Step, known: Mapping[str, Any] | None = Non
         if not (step.detached and name in SESSION_AND_CALLER):
             later.values[name] = step.value_of(name)
     return may_hold(rule, later, VARIABLES.keys() - later.values.keys() | {"session.labels"})
-
-
-def rules_on_answer(policy: Policy, step: Step, call: Mapping[str, Any]) -> list[Rule]:
-    """The rules that may stop or change the answer to a model request. `call` has its variables as sent."""
-    on_result, on_response = (policy.rules_at[method] for method in ANSWER_METHODS)
-    found = [rule for rule in on_result if rule.stops_answers and may_hold_later(rule, step, dict(call))]
-    found += [rule for rule in on_response if rule.stops_answers and may_hold_later(rule, step)]
-    return list(dict.fromkeys(found))
 
 
 def _apply(stage: Stage, holding: Iterable[Rule], step: Step, ruling: Ruling) -> None:

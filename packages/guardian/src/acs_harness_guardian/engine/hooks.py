@@ -8,7 +8,8 @@ from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.variables import DESTINATION
 from acs_harness_guardian.engine import addresses, approvals, calls, sessions
-from acs_harness_guardian.engine.decide import decide, is_exempt, rules_on_answer
+from acs_harness_guardian.engine.answer_rules import stream_advice
+from acs_harness_guardian.engine.decide import decide, is_exempt
 from acs_harness_guardian.engine.family import LABELS, TOOLS, WATCHED_LABELS, Touched
 from acs_harness_guardian.engine.plan import Plan
 from acs_harness_guardian.engine.received import ReceivedStep
@@ -68,8 +69,11 @@ def _model_request(plan: Plan) -> None:
     # Compaction can drop a tool's result and keep what it said.
     if step.tools_in_history and _is_in_conversation(step):
         plan.touch({TOOLS: step.tools_in_history})
-    if is_exempt(plan.policy, step) or not rules_on_answer(plan.policy, step, call):
+    if is_exempt(plan.policy, step):
         plan.ruling.data["stream"] = "live"
+    else:
+        can_filter = bool(step.session.get("stream_filter") and step.payload.get("stream"))
+        plan.ruling.data |= stream_advice(plan.policy, step, plan.ruling, call, can_filter=can_filter)
 
 
 def _as_sent(plan: Plan) -> Record:
