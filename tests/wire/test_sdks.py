@@ -59,14 +59,14 @@ async def test_without_a_scope_the_sdk_raises_the_neutral_sentence(sdk, guardian
 
 @both_ways
 async def test_modify(sdk, guardian, provider, stream):
-    guardian.on("modelCallRequest").redact("hunter2").cap(5).override(model="other-model")
+    guardian.on("modelCallRequest").redact("hunter2").cap(20).override(model="other-model")
     guardian.on("modelCallResult").redact("is swordfish")
     provider.reply("It is swordfish today", tool_calls=[ToolCall("look_up", {"key": "is swordfish"})])
     with guardian.guard(send_content=True).scope():
         seen = await parsed(sdk, provider, "I say hunter2", stream=stream)
     [sent] = provider.requests
     assert "I say [REDACTED]" in sent.text and "hunter2" not in sent.text and sent.model == "other-model"
-    assert re.search(r'"(max_?(output_?|completion_)?tokens|num_predict)": 5\b', sent.text, re.IGNORECASE)
+    assert re.search(r'"(max_?(output_?|completion_)?tokens|num_predict)": 20\b', sent.text, re.IGNORECASE)
     assert "It [REDACTED] today" in seen and "swordfish" not in seen
 
 
