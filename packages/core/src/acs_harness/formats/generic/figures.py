@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from acs_harness.formats import blocks
@@ -49,7 +49,8 @@ class Figures:
         """A stream's counts run up, or come once, so the highest of each is the final one."""
         counts: dict[str, Any] = {}
         for holder, named in self._holders:
-            for name, count in (_usage(holder, named, only_input) or {}).items():
+            found: Mapping[str, Any] = _usage(holder, named, only_input) or {}
+            for name, count in found.items():
                 counts[name] = max(count, counts.get(name, 0))
         return blocks.usage_of(**counts)
 
