@@ -49,10 +49,10 @@ class _Slow(Answer):
 @pytest.mark.parametrize("hook", ["modelCallResult", "agentResponse"])
 def test_live_redaction(run_under, hook):
     outcome = run_under(
-        {"hook": hook, "redact": {"detect": ["email"]}}, lambda _: f"I wrote: to {EMAIL} now."
+        {"hook": hook, "redact": {"detect": ["email"]}}, lambda _: "I wrote: to z@qq.org now."
     )
     assert outcome.answer() == "I wrote: to [EMAIL] now."
-    assert not outcome.showed("example")
+    assert not outcome.showed("qq.")
 
 
 @scenario("Live: a redaction is made as the text flows", modes=STREAMED)
