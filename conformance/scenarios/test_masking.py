@@ -5,14 +5,16 @@ These use the real Guardian, embedded, since the scripted one has no detectors a
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from pydantic import BaseModel
 
 from acs_harness import Guard
+from acs_harness.protocol.placeholders import PLACEHOLDER
 from conformance.driver import Feature, Spec
 from conformance.props import to
-from conformance.scenario import scenario
+from conformance.scenario import ASYNC, scenario
 from tests.support.provider import Answer, ToolCall
 
 EMAIL = "ada@example.com"
@@ -67,6 +69,10 @@ class Customers:
         when = to(model or self._stage.main)
         self._stage.provider.reply(lambda _: Answer(self.masked(text)), when=when, times=times)
 
+    def summarize(self, request):
+        """In prose, where only the session's memory can find the name again."""
+        return Answer(" and ".join(["They spoke of things", *re.findall(PLACEHOLDER, request.text)]))
+
     def masked(self, text):
         sent = "".join(request.text for request in self._stage.sent())
         for value, label in ((EMAIL, "EMAIL"), (NAME, "VALUE")):
@@ -89,7 +95,7 @@ def _leaked(stage):
     return [value for value in (EMAIL, NAME) for request in stage.sent() if value in request.text]
 
 
-@scenario("The provider never gets a value: a tool, a summary, a subagent")
+@scenario("The provider never gets a value: a tool, a summary, a subagent", modes=ASYNC)
 def test_a_conversation_is_masked(stage, masking):
     guard, customers, more = masking(), Customers(stage), {}
     if stage.has(Feature.SUBAGENT):
@@ -97,7 +103,7 @@ def test_a_conversation_is_masked(stage, masking):
         stage.inhouse.reply(lambda _: Answer(customers.masked(f"I wrote to {NAME}.")))
     if stage.has(Feature.COMPACTION) and stage.wire:
         more["compaction"] = stage.helper
-        customers.will_say(f"They spoke of {NAME}.", stage.helper, times=None)
+        stage.provider.reply(customers.summarize, when=to(stage.helper), times=None)
     agent = stage.agent(guard=guard, tools=customers.tools, session="chat", **more)
 
     answers = customers.converse(agent, delegates="subagent" in more)
@@ -119,7 +125,7 @@ def test_the_tool_and_the_user_get_values(stage, masking):
     assert not _leaked(stage) and not outcome.showed("<EMAIL_")
 
 
-@scenario("The tool and the user get the value", Feature.OUTPUT_TYPE)
+@scenario("The tool and the user get the value", Feature.OUTPUT_TYPE, modes=ASYNC)
 def test_structured_output_is_restored(stage, masking):
     Customers(stage).will_say(json.dumps({"address": EMAIL}))
     outcome = stage.agent(guard=masking(), output_type=Contact).run(PROMPTS[0], audit=False)
@@ -127,7 +133,7 @@ def test_structured_output_is_restored(stage, masking):
     assert not _leaked(stage)
 
 
-@scenario("Other tools get the placeholder, and none a made-up one")
+@scenario("Other tools get the placeholder, and none a made-up one", modes=("plain",))
 def test_a_tool_that_is_not_listed_gets_the_placeholder(stage, masking):
     customers = Customers(stage)
     customers.will_call("lookup", "key", EMAIL)
@@ -137,7 +143,7 @@ def test_a_tool_that_is_not_listed_gets_the_placeholder(stage, masking):
     assert customers.looked_up == [customers.masked(EMAIL)]
 
 
-@scenario("Other tools get the placeholder, and none a made-up one")
+@scenario("Other tools get the placeholder, and none a made-up one", modes=ASYNC)
 def test_a_made_up_placeholder_reaches_no_tool(stage, masking):
     customers = Customers(stage)
     customers.will_call("lookup", "key", "<EMAIL_abcd2345>")
@@ -146,7 +152,7 @@ def test_a_made_up_placeholder_reaches_no_tool(stage, masking):
     assert customers.looked_up == []
 
 
-@scenario("The stored history has real values", Feature.HISTORY)
+@scenario("The stored history has real values", Feature.HISTORY, modes=ASYNC)
 def test_the_history_has_real_values(stage, masking):
     customers = Customers(stage)
     agent = stage.agent(guard=masking(), tools=customers.tools, session="chat")
@@ -156,13 +162,14 @@ def test_the_history_has_real_values(stage, masking):
     assert not [message for message in stored if "<EMAIL_" in message or "<VALUE_" in message]
 
 
-@scenario("The prompt's prefix is the same from turn to turn")
+@scenario("The prompt's prefix is the same from turn to turn", modes=("plain",))
 def test_the_prefix_is_stable(stage, masking):
     customers = Customers(stage)
     customers.converse(stage.agent(guard=masking(), tools=customers.tools, session="chat"))
     member = {"chat": "messages", "responses": "input", "gemini": "contents"}[stage.driver.api]
-    # As JSON text, less the bracket that closes the list.
-    prompts = [json.dumps(request.json[member])[:-1] for request in stage.sent()]
-    assert len(prompts) == 4
-    assert all(prompts[index].startswith(prompts[index - 1]) for index in (1, 2, 3))
+    assert len(stage.sent()) == 4
+    for before, after in pairwise(request.json for request in stage.sent()):
+        # The closing bracket is cut off. A provider that holds the history has the prefix already.
+        prefix = json.dumps(before[member])[:-1]
+        assert after.get("previous_response_id") or json.dumps(after[member]).startswith(prefix)
     assert not _leaked(stage)

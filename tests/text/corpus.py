@@ -47,11 +47,11 @@ def found_in(text):
     return {(span.kind, span.start, span.end) for span in find_spans(BUILT_IN.values(), text)}
 
 
-def scores(samples, kind):
+def scores(samples, kind, find=found_in):
     """Precision and recall. A span counts only if it is exactly the labelled one."""
     right = found = labelled = 0
     for text, labels in samples:
-        wanted, got = ({each for each in spans if each[0] == kind} for spans in (labels, found_in(text)))
+        wanted, got = ({each for each in spans if each[0] == kind} for spans in (labels, find(text)))
         right, found, labelled = right + len(wanted & got), found + len(got), labelled + len(wanted)
     return right / found, right / labelled
 

@@ -77,10 +77,13 @@ def _candidates(pattern: str) -> tuple[Candidate, ...]:
     marked = "".join(f"(?P<{_BOUNDARY_GROUP}{next(numbers)}>)" if each == r"\b" else each for each in pieces)
     try:
         compile_pattern(whole_words)
-        check = partial(_between_words, compile_pattern(marked))
+        boundaries = compile_pattern(marked)
     except BadPattern:
         return (as_written,)
-    return as_written, Candidate(whole_words, check, reads_keys=True)
+    return (
+        Candidate(pattern, partial(_unless_cut_short, boundaries), reads_keys=True),
+        Candidate(whole_words, partial(_between_words, boundaries), reads_keys=True),
+    )
 
 
 def _needs_widening(pattern: str) -> bool:
@@ -97,18 +100,32 @@ def _widened(atom: str) -> str:
     return atom
 
 
+def _unless_cut_short(marked: re2._Regexp, text: str) -> Iterator[Range]:
+    r"""To RE2, `José\b` matches only before an ASCII letter or digit, which is inside a word."""
+    ends = {0: text[0], len(text): text[-1]}
+    letters = {place for place, each in ends.items() if not each.isascii() and _is_inside_word(f"a{each}")}
+    if not letters or letters.isdisjoint(_boundaries(marked, text) or ()):
+        yield 0, len(text)
+
+
 def _between_words(marked: re2._Regexp, text: str) -> Iterator[Range]:
     # The pattern as it was written has the last word on ASCII.
-    match = None if text.isascii() else marked.fullmatch(text.encode(errors="replace").decode())
-    if match is None:
-        return
-    places = [
-        match.start(group) for name, group in marked.groupindex.items() if name.startswith(_BOUNDARY_GROUP)
-    ]
-    if not any(
-        place > 0 and _two_letters().fullmatch(match.string[place - 1 : place + 1]) for place in places
+    places = None if text.isascii() else _boundaries(marked, text)
+    if places is not None and not any(
+        place and _is_inside_word(text[place - 1 : place + 1]) for place in places
     ):
         yield 0, len(text)
+
+
+def _boundaries(marked: re2._Regexp, text: str) -> list[int] | None:
+    """Where the pattern wants word boundaries in a text that it matches whole."""
+    match = marked.fullmatch(text.encode(errors="replace").decode())
+    groups = (group for name, group in marked.groupindex.items() if name.startswith(_BOUNDARY_GROUP))
+    return match and [match.start(group) for group in groups if match.start(group) >= 0]
+
+
+def _is_inside_word(pair: str) -> bool:
+    return bool(_two_letters().fullmatch(pair.encode(errors="replace").decode()))
 
 
 @lru_cache(maxsize=1)
