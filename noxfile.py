@@ -152,12 +152,27 @@ def install_llama_server(session: nox.Session) -> str:
     prefix = session.cache_dir.resolve() / "llama.cpp"
     program = prefix / ("Library/bin/llama-server.exe" if os.name == "nt" else "bin/llama-server")
     if not program.exists():
-        conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None) or session.error(
-            "This needs llama.cpp's llama-server on the PATH, or micromamba, mamba or conda to install it."
-        )
-        create = ["create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-        session.run(conda, *create, "llama.cpp=*=cpu*", external=True)
+        from_conda_forge(session, prefix, "llama.cpp=*=cpu*")
     return str(program)
+
+
+def from_conda_forge(session: nox.Session, prefix: Path, *wanted: str) -> None:
+    conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None) or session.error(
+        f"This needs micromamba, mamba or conda on the PATH, to install {wanted[-1]}."
+    )
+    create = ["create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+    session.run(conda, *create, *wanted, external=True)
+
+
+@nox.session(default=False)
+def presidio(session: nox.Session) -> None:
+    """Use the real Presidio analyzer as an outside detector, and score its recognizers beside ours."""
+    session.install(*PINS, *editable(), *requirements("checks/presidio/requirements.txt"))
+    prefix, model = session.cache_dir.resolve() / "spacy", "**/en_core_web_sm-*/config.cfg"
+    if not any(prefix.glob(model)):
+        from_conda_forge(session, prefix, "--no-deps", "spacy-model-en_core_web_sm=3.8")
+    session.run("pytest", "-q", "checks/presidio", f"--spacy-model={next(prefix.glob(model)).parent}")
+    session.run("python", "-m", "checks.presidio.accuracy")
 
 
 @nox.session(default=False)
@@ -169,7 +184,7 @@ def mutations(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def fuzz(session: nox.Session) -> None:
-    """Fuzz the codecs, the reply parser and the redaction code. `-- --help` lists the options."""
+    """Fuzz the codecs, the reply parser, the text reader and redaction. `-- --help` lists the options."""
     session.install(*PINS, *editable(), *requirements("checks/fuzz/requirements.txt"))
     session.run("python", "-m", "checks.fuzz", *session.posargs)
 

@@ -43,18 +43,18 @@ _STREAMS = {
 
 def figures() -> Iterator[Figure]:
     guard = Guard(policy_file=TEN_RULES)
-    yield _tenfold("prompt, 1,000 messages", lambda size: _call(guard, conversation(size)), 1000)
-    yield _tenfold("prompt, one message of 1 MB", partial(_long_message, guard), 1000)
+    yield tenfold("prompt, 1,000 messages", lambda size: _call(guard, conversation(size)), 1000)
+    yield tenfold("prompt, one message of 1 MB", partial(_long_message, guard), 1000)
     for streaming in ("hold", "live"):
         streaming_guard = Guard(policy_file=TEN_RULES, streaming=streaming)
         for name, api in _STREAMS.items():
-            yield _tenfold(f"300 chunks, {name}, {streaming}", partial(_stream, streaming_guard, *api), 300)
-    yield _tenfold("20 turns of a session", partial(_turns, guard), 20)
+            yield tenfold(f"300 chunks, {name}, {streaming}", partial(_stream, streaming_guard, *api), 300)
+    yield tenfold("20 turns of a session", partial(_turns, guard), 20)
     with tempfile.TemporaryDirectory() as folder:
-        yield _tenfold("report on an audit file of 200 runs", partial(_report, Path(folder)), 200)
+        yield tenfold("report on an audit file of 200 runs", partial(_report, Path(folder)), 200)
 
 
-def _tenfold(label: str, work_of_size: Callable[[int], Work], size: int) -> Figure:
+def tenfold(label: str, work_of_size: Callable[[int], Work], size: int) -> Figure:
     def mean_time(work: Work, count: int) -> list[float]:
         started = PROCESSOR_TIME()
         for _ in range(count):

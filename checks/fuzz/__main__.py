@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-NAMES = ("requests", "answers", "streams", "replies", "redactions")
+NAMES = ("requests", "answers", "streams", "replies", "redactions", "texts")
 FINDINGS = Path("build/fuzz")
 
 
@@ -19,10 +19,12 @@ def fuzz(name: str, options: list[str]) -> None:
         import acs_harness.formats.estimate
         import acs_harness.formats.recognition
         import acs_harness.protocol.handshake
-        import acs_harness.protocol.modifications  # noqa: F401
-    from checks.fuzz import bench, codecs, protocol
+        import acs_harness.protocol.modifications
+        import acs_harness.text.detectors
+        import acs_harness.text.scanning  # noqa: F401
+    from checks.fuzz import bench, codecs, protocol, texts
 
-    target = (codecs.TARGETS | protocol.TARGETS)[name]
+    target = (codecs.TARGETS | protocol.TARGETS | texts.TARGETS)[name]
     corpus = target.corpus()
     donors = bench.members_in(corpus)
     if (folder := Path(options[-1])).is_dir():

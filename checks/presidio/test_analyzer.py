@@ -38,7 +38,7 @@ def test_names_are_masked_and_restored(repeat):
 def test_json_keeps_its_keys_and_its_other_values(repeat):
     rows = [
         {"name": "Maria Garcia", "plan": "basic"},
-        {"name": "John Smith", "note": 'Said "no".', "age": 41},
+        {"name": "John Smith", "note": 'It is "late".', "age": 41},
     ]
     sent, answer = repeat(json.dumps(rows))
     assert json.loads(sent) == [row | {"name": "#"} for row in rows]

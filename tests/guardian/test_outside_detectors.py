@@ -98,6 +98,12 @@ def test_a_classifiers_one_span_takes_every_value_and_leaves_json_valid(session_
     assert json.loads(text) == {"title": "[PERSON]", "rank": "[PERSON]"}
 
 
+def test_a_field_that_is_taken_for_a_name_keeps_its_key(session_for):
+    names = finding(lambda text: [entity(*found.span()) for found in re.finditer("[Bb]ill", text)])
+    [text] = replacements(session_for(answer=names).tool_result("crm", '{"bill": "bill", "Bill": 2}'))
+    assert json.loads(text) == {"bill": "[PERSON]", "[PERSON]": 2}
+
+
 def test_a_text_is_sent_once(session_for, service):
     session = session_for()
     session.call(content=user_says(NAME, "Hello", "Hello", " "))

@@ -16,13 +16,14 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from acs_harness.errors import is_timeout
+from acs_harness.protocol.placeholders import is_sought_in_keys
 from acs_harness.runtime.flow import in_thread
 from acs_harness.text.cache import SpanCache, digest
 from acs_harness.text.locating import locate, plain_texts
 from acs_harness.text.matchers import Matcher, Range
 from acs_harness.text.readings import Reading, folded
 from acs_harness.text.scanning import media_left_out
-from acs_harness.text.spans import Span
+from acs_harness.text.spans import Span, value_at
 
 if TYPE_CHECKING:
     from acs_harness.emitter.http import GuardianClient
@@ -169,7 +170,6 @@ class _Document:
         self.readings = [each for each in (plain, folded(plain)) if each.text.strip()]
 
     def spans_of(self, ranges: Sequence[Range]) -> tuple[Span, ...]:
-        """A range over several pieces, such as a classifier's, takes the values and not the keys."""
         if not ranges:
             return ()
         by_piece = defaultdict(list)
@@ -178,7 +178,12 @@ class _Document:
             for piece, first, last in parts:
                 by_piece[piece].append(Span(first, last, _WITHIN if len(parts) == 1 else _ACROSS))
         spans = locate(self._text, lambda piece: by_piece.get(piece, ()))
-        return tuple([span for span in spans if span.matcher is _WITHIN or not span.in_key] or spans)
+        # A classifier's range runs over all the pieces. It takes the keys only if there is no value.
+        return tuple(filter(self._is_data, spans)) or tuple(span for span in spans if span.matcher is _ACROSS)
+
+    def _is_data(self, span: Span) -> bool:
+        """A model that finds names also takes some keys, such as `bill`, for one."""
+        return not span.in_key or (span.matcher is _WITHIN and is_sought_in_keys(value_at(self._text, span)))
 
     def _parts(self, start: int, end: int) -> Iterator[tuple[str, int, int]]:
         for index in range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1)):
