@@ -6,6 +6,7 @@ import re
 from typing import Any, TypeVar
 
 from acs_harness_guardian.keys.rights import Rights
+from acs_harness_guardian.state.records import Continued
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -96,6 +97,7 @@ def _is_id(value: Any) -> bool:
 class Request:
     __slots__ = (
         "agent",
+        "continues",
         "id",
         "metadata",
         "method",
@@ -126,6 +128,8 @@ class Request:
         self.agent = required(self.metadata, "agent_id", str)
         # The server sets those of the key that signed the request.
         self.rights = _UNSIGNED
+        # The engine sets this for a gateway's request, whose caller it replaces with the application's.
+        self.continues: Continued | None = None
 
     @property
     def tenant(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
+from acs_harness.protocol.links import read_link
 from acs_harness_guardian import rpc
 from acs_harness_guardian.rpc import Request
 from acs_harness_guardian.state.records import Address, Kind, digest_key
@@ -42,6 +43,12 @@ def answered_call(result: Request) -> Address:
 def superseded_call(request: Request) -> Address | None:
     superseded = rpc.optional(request.extra, "supersedes", str)
     return call(request, superseded) if superseded else None
+
+
+def linked_call(request: Request) -> Address | None:
+    """The application's call that a gateway's request says it continues."""
+    link = read_link(request.marks.get("link"))
+    return Address(Kind.CALL, f"model:{link.session_id}:{link.request_id}") if link else None
 
 
 def background_call(result: Request, answered: Mapping[str, Any]) -> Address | None:

@@ -17,6 +17,8 @@ from acs_harness_guardian.state.records import MINUTE
 def take_answer(plan: Plan) -> None:
     """Uses up the answer that the step carries. One for another step leaves the question open."""
     step, ruling = plan.step, plan.ruling
+    if (continued := step.request.continues) and set(ruling.asking_rules()) <= set(continued["approved"]):
+        ruling.answer_asks("allow", "The application's approver said yes.")
     if not (answer := step.member(addresses.ANSWER)):
         return
     address = addresses.question(step.request, rpc.uuid(answer, "ask_request_id"))

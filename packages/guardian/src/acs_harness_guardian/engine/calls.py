@@ -12,9 +12,8 @@ from acs_harness_guardian.engine.plan import Plan
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.engine.settlement import never_ran, release, settle
 from acs_harness_guardian.state.effects import Delete, Effect, Expect, Put
-from acs_harness_guardian.state.records import DAY, Address, CallRecord, Record
+from acs_harness_guardian.state.records import CALL_SECONDS, Address, CallRecord, Record
 
-CALL_SECONDS = DAY
 _REQUEST_OF = {
     methods.MODEL_CALL_RESULT: methods.MODEL_CALL_REQUEST,
     methods.TOOL_CALL_RESULT: methods.TOOL_CALL_REQUEST,

@@ -55,16 +55,20 @@ class Family:
     def keep_alive(self) -> list[Effect]:
         return [Update(self._address, {}, SESSION_SECONDS), *self.join(self._request.session_id)]
 
+    def pointer(self) -> FamilyRecord:
+        """What leads another session to this family."""
+        pointer = FamilyRecord(root=self.id, turn=self.turn_id)
+        if self._conversations:
+            pointer["conversation"] = self._conversations[0].key
+        return pointer
+
     def adopt(self, child_id: str) -> list[Effect]:
         effects: list[Effect] = []
         if (former := self._stored.family(child_id).get("root", child_id)) != self.id:
             # A named subagent may have run before, and what it touched then comes with it.
             past = self._record(Address(Kind.FAMILY, former))
-            pointer = FamilyRecord(root=self.id, turn=self.turn_id)
-            if self._conversations:
-                pointer["conversation"] = self._conversations[0].key
             effects += self.note({field: past.get(field, ()) for field in FIELDS})
-            effects.append(Put(Address(Kind.FAMILY, child_id), dict(pointer), SESSION_SECONDS))
+            effects.append(Put(Address(Kind.FAMILY, child_id), dict(self.pointer()), SESSION_SECONDS))
         elif child_id != self.id:
             effects.append(Update(Address(Kind.FAMILY, child_id), {"turn": self.turn_id}, SESSION_SECONDS))
         founder: Iterable[str] = () if "members" in self._record(self._address) else [self.id]

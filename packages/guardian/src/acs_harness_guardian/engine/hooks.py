@@ -7,7 +7,7 @@ from collections.abc import Callable
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.variables import DESTINATION
-from acs_harness_guardian.engine import addresses, approvals, calls, sessions
+from acs_harness_guardian.engine import addresses, approvals, calls, gateways, sessions
 from acs_harness_guardian.engine.answer_rules import stream_advice
 from acs_harness_guardian.engine.decide import decide, is_exempt
 from acs_harness_guardian.engine.family import LABELS, TOOLS, WATCHED_LABELS, Touched
@@ -60,12 +60,12 @@ def _is_in_conversation(step: ReceivedStep) -> bool:
 
 def _model_request(plan: Plan) -> None:
     step = plan.step
-    if calls.was_withdrawn(plan):
+    if calls.was_withdrawn(plan) or gateways.has_lapsed(plan):
         return
     _apply_rules(plan, keep_labels=_is_in_conversation(step))
     call = _as_sent(plan)
     calls.supersede(plan, call)
-    calls.open_call(plan, call)
+    calls.open_call(plan, call | gateways.open_link(plan))
     # Compaction can drop a tool's result and keep what it said.
     if step.tools_in_history and _is_in_conversation(step):
         plan.touch({TOOLS: step.tools_in_history})

@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine import access, chain, hooks, sessions
+from acs_harness_guardian.engine import access, chain, gateways, hooks, sessions
 from acs_harness_guardian.engine.detection import detect, may_be_slow
 from acs_harness_guardian.engine.plan import Plan
 from acs_harness_guardian.engine.received import ReceivedStep
@@ -136,6 +136,7 @@ class Engine:
         session_chain = self._chains.of(request.session_id) if request_hash else None
         stored = Stored(self.store, request, policy, signed=bool(request_hash))
         effects = chain.refuse_replay(request, stored) if request_hash else []
+        gateways.take_over(request, stored)
         if request.method == methods.HELLO and (eviction := access.evict_squatter(request, stored)):
             self.store.commit(eviction)
             stored = Stored(self.store, request, policy, signed=bool(request_hash))
@@ -146,7 +147,9 @@ class Engine:
         effects += access.claim(request, stored)
         if request.method == methods.HELLO:
             hello, opening = sessions.shake_hands(request, stored, policy)
-            self.store.commit(effects + opening)
+            self.store.commit(effects + opening + gateways.join(request, stored))
+            if request.continues:
+                hello["x_harness"]["caller"] = {"user": request.user, "tenant": request.tenant}
             if request.rights.enforce:
                 hello["x_harness"] |= access.MUST_ENFORCE
             if request.extra.get("diagnose"):
@@ -161,7 +164,12 @@ class Engine:
             )
         else:
             left = self.store.commit(effects) if effects else []
-        return Judgement(result | plan.verdict(left), plan)
+        verdict = gateways.noted_refusal(plan) or plan.verdict(left)
+        if note := gateways.note_refusal(plan, verdict):
+            # The refusal stands without its note. A store's error would let some harnesses proceed.
+            with suppress(StoreError):
+                self.store.commit(note)
+        return Judgement(result | verdict, plan)
 
     def _plan(self, request: Request, stored: Stored, policy: Policy) -> Plan:
         if not rpc.required(request.params, "acs_version", str).startswith("0.1."):

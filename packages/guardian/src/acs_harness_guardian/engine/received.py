@@ -32,9 +32,10 @@ class ReceivedStep(Step):
         self.request, self.payload = request, request.payload
         self.stored, self.session = stored, session
         self.family = family = Family(request, stored, session.get("conversation"))
+        continued = request.continues
         super().__init__(
             request.method,
-            {"key": request.rights.key_id},
+            {"key": continued["key"] if continued else request.rights.key_id},
             prices,
             now=time.time(),
             family_id=family.id,
@@ -44,7 +45,7 @@ class ReceivedStep(Step):
             watched_labels=family.names(WATCHED_LABELS),
             detached=bool(request.marks.get("detached") or request.extra.get("detached")),
             harness_watches=request.marks.get("mode") == "watch",
-            tenant_bound=request.rights.tenants is not None,
+            tenant_bound=continued["tenant_bound"] if continued else request.rights.tenants is not None,
             restores=bool(session.get("mask")),
         )
         # The variables of the model or tool call: from this payload, or kept from the call's request.
@@ -68,6 +69,7 @@ class ReceivedStep(Step):
         self.max_tokens = rpc.count(payload, "max_tokens")
         self.temperature = rpc.number(payload, "temperature")
         self.tier = extra.get("tier")
+        self.gateways = rpc.strings(extra, "gateways")
         self.tools_in_history = rpc.strings(extra, "tools_in_history")
         self.stored_answer = rpc.optional(extra, "stored_answer", bool)
         if (routes := self.session.get("routes")) is not None:

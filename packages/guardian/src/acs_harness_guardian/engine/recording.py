@@ -15,4 +15,4 @@ def own_variables(step: ReceivedStep) -> Json:
     if step.method == methods.KNOWLEDGE_RETRIEVAL:
         found["source.name"] = rpc.optional(step.member("source"), "name", str)
     # `key` is there even if empty: it tells these lines from those of a Guardian that says nothing.
-    return {"key": step.request.rights.key_id} | {name: value for name, value in found.items() if value}
+    return {"key": step.value_of("key")} | {name: value for name, value in found.items() if value}

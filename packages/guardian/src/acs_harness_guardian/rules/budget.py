@@ -87,7 +87,8 @@ class _Budget(Action[Budget]):
     def apply(self, holding: Settings[Budget], step: Step, ruling: Ruling) -> None:
         if step.method == methods.MODEL_CALL_REQUEST:
             operation = step.value_of("operation")
-            if operation in FREE_OPERATIONS or step.stored_answer:
+            # A call to a gateway is charged there, where its true model is known.
+            if operation in FREE_OPERATIONS or step.stored_answer or ruling.goes_to_gateway(step):
                 return
             if operation not in NO_OUTPUT:
                 capped = None if step.harness_watches else ruling.overrides.get("max_tokens")

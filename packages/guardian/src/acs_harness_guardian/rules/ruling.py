@@ -93,6 +93,9 @@ class Ruling:
         """Where a model call will really go."""
         return self.destination if self.destination and not step.harness_watches else step.destination()
 
+    def goes_to_gateway(self, step: Step) -> bool:
+        return bool(step.gateways) and self.sent_to(step).provider in step.gateways
+
     def asking_rules(self) -> list[str]:
         return [rule_id for rule_id, decision, _ in self.findings if decision == "ask"]
 

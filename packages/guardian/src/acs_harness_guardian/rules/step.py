@@ -65,6 +65,8 @@ class Step:
     temperature: float | None = None
     tier: Any = None
     tools_in_history: Sequence[str] = ()
+    # The providers, among its own and the routes, that are gateways and will continue the call.
+    gateways: Sequence[str] = ()
     # It fetches an answer that an earlier call has paid for.
     stored_answer: bool = False
     _search: Search | None = field(default=None, init=False)

@@ -84,8 +84,8 @@ class Metrics:
         return generate_latest(counts) + generate_latest(present)
 
     def _count_usage(self, plan: Plan) -> None:
-        # A second result for one call finds none, and so counts nothing.
-        if (call := plan.step.call) is None:
+        # A second result for one call finds none, and a call to a gateway is counted there.
+        if (call := plan.step.call) is None or "link" in call:
             return
         bill, provider = Bill.of_result(plan.step.payload), call["model.provider"]
         if not bill.usage and bill.cost_usd is None:

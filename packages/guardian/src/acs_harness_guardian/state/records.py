@@ -11,6 +11,7 @@ import orjson
 FORMAT_VERSION = 1
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SESSION_SECONDS = 30 * DAY
+CALL_SECONDS = DAY
 
 Record = dict[str, Any]
 
@@ -39,6 +40,14 @@ class Address(NamedTuple):
     key: str
 
 
+class LinkRecord(TypedDict):
+    """Lets a gateway continue a call."""
+
+    digest: str
+    # A `Continued` as JSON text, which Lua would otherwise change.
+    continued: str
+
+
 class SessionRecord(TypedDict, total=False):
     """What the harness said at the handshake. A closed session keeps its owner and its `chain`."""
 
@@ -63,6 +72,8 @@ class SessionRecord(TypedDict, total=False):
     generation: int
     name_key: str
     conversation: str
+    # Set for a gateway's session that continues an application's call.
+    link: LinkRecord
     # The length and the head of the hash chain.
     chain: tuple[int, str]
 
@@ -81,6 +92,25 @@ class FamilyRecord(TypedDict, total=False):
     labels: list[str]
     watched_labels: list[str]
     spent: dict[str, tuple[int, int]]
+
+
+class Continued(TypedDict):
+    """Whose call a gateway continues."""
+
+    agent: str
+    key: str
+    tenant: str
+    tenant_bound: bool
+    user_context: dict[str, Any]
+    context: dict[str, Any]
+    detached: bool
+    in_turn: bool
+    family: FamilyRecord
+    touched: dict[str, list[str]]
+    # The call's variables that only the application can know.
+    of_call: dict[str, Any]
+    # The rules whose question the application's approver has answered with yes.
+    approved: list[str]
 
 
 class AccountRecord(TypedDict):
@@ -116,6 +146,9 @@ class CallRecord(TypedDict, total=False):
     superseded: bool
     # The harness gave the call up before its request was judged.
     withdrawn: bool
+    # These are for a call to a gateway. `refusal` is the verdict that stopped it there.
+    link: LinkRecord
+    refusal: dict[str, Any]
 
 
 class StoreError(Exception):
