@@ -63,6 +63,7 @@ class Guard:
         streaming: Literal["auto", "hold", "live"] | None = None,
         wire: bool | None = None,
         routes: Mapping[str, ModelRoute] | None = None,
+        gateways: Iterable[str] | None = None,
         audit_file: str | os.PathLike[str] | None = None,
         approver: Approver | None = None,
         on_notice: Callable[[Notice], object] | None = None,
@@ -85,6 +86,7 @@ class Guard:
             streaming=streaming,
             wire=wire,
             routes=routes,
+            gateways=gateways,
             audit_file=audit_file,
         )
         self._harness = Harness(settings, approver=approver, on_notice=on_notice, on_verdict=on_verdict)

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acs_harness.errors import ConfigError
+from acs_harness.gateways import Gateway, read_gateways
 from acs_harness.keys import MAKE_ONE, check_secret, secret_from_env
 from acs_harness.protocol import methods
+from acs_harness.protocol.links import GATEWAY_PROVIDER
 from acs_harness.routes import ModelRoute, checked_server
 
 logger = logging.getLogger("acs_harness")
@@ -50,6 +52,7 @@ class Settings:
     wire: bool
     routes: Mapping[str, ModelRoute]
     audit_file: str | None
+    gateways: tuple[Gateway, ...] = ()
 
 
 def load_settings(**given: Any) -> Settings:
@@ -65,6 +68,7 @@ def load_settings(**given: Any) -> Settings:
     on_startup = get("on_startup_failure") or (
         "proceed" if _variable("ACS_STARTUP_POSTURE") == "proceed" else None
     )
+    routes = _routes(get("routes"))
     return Settings(
         remote=None if url is None else _remote(url, get("secret"), get("key_id"), get("verify")),
         policy_file=_path("policy_file", policy_file),
@@ -80,8 +84,9 @@ def load_settings(**given: Any) -> Settings:
         handshake_timeout=_seconds(None, "ACS_HANDSHAKE_TIMEOUT_SECONDS", per_second=1) or 5.0,
         streaming=_choice("streaming", get("streaming"), "ACS_HARNESS_STREAMING", ("auto", "hold", "live")),
         wire=_switch("wire", get("wire"), "ACS_HARNESS_WIRE", default=True),
-        routes=_routes(get("routes")),
+        routes=routes,
         audit_file=_path("audit_file", get("audit_file") or _variable("ACS_AUDIT_FILE")),
+        gateways=_gateways(get("gateways"), routes),
     )
 
 
@@ -211,6 +216,14 @@ def _routes(routes: Any) -> dict[str, ModelRoute]:
 
             ssl_context(route.verify, f"verify of the route {name!r}")
     return dict(routes)
+
+
+def _gateways(urls: Any, routes: Mapping[str, ModelRoute]) -> tuple[Gateway, ...]:
+    gateways = read_gateways(_variable("ACS_HARNESS_GATEWAYS") or () if urls is None else urls)
+    route = routes.get(GATEWAY_PROVIDER)
+    if gateways and route and not any(gateway.serves_route(route) for gateway in gateways):
+        raise ConfigError(f"Rules could not tell the route {GATEWAY_PROVIDER!r} from gateways. Rename it.")
+    return gateways
 
 
 def _routes_from_json(text: str) -> dict[str, ModelRoute]:

@@ -50,12 +50,14 @@ def agent_run(
     model: str | None = None,
     responds: bool = True,
     purpose: str | None = None,
+    link: str | None = None,
 ) -> Run:
     """A Run that has not started. It will join a scope around it, or be a subagent of an agent around it.
 
     `denied` is the subclass that its refusals are raised as. `responds=False` turns agentResponse off.
     `purpose` is that of its main calls. Give it for an agent that another holds as a step of its own work,
     and for each Guard after an agent's first: they would otherwise count as helpers.
+    `link` is for a gateway: the value of the request's `LINK_HEADER`.
     """
     identity = make_identity(
         session=session,
@@ -66,6 +68,7 @@ def agent_run(
         agent=agent,
         platform=framework,
         model=model,
+        link=link,
     )
     run = new_run(guard, identity, denied=denied, responds=responds)
     run.main_purpose = purpose or _main_purpose_here()

@@ -13,6 +13,7 @@ from acs_harness.judging.judge import own_failure
 from acs_harness.judging.step import Facts, Step
 from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import methods
+from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import Json, known
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.runs.turn import Turn
@@ -43,6 +44,8 @@ class Incoming:
         self.error_type = error_type or answer.error_type
         self.frozen = frozen
         self.edited = False
+        # The verdicts on results that were only reported.
+        self.reported: list[Decision] = []
         self._answer = answer
         self._usage: Json | None = dict(answer.usage) if answer.usage and counts else None
         self._counts = counts
@@ -101,7 +104,8 @@ class Incoming:
         """The result of a call whose answer will not be used."""
         step = self._step(permit)
         step.can_block = False
-        yield from permit.turn.ask(step)
+        if decision := (yield from permit.turn.ask(step)):
+            self.reported.append(decision)
         return step
 
     def _problem(self, turn: Turn) -> Exception | None:

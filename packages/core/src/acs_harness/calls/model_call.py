@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from acs_harness.calls.incoming import Incoming
+from acs_harness.calls.linking import Linking, gateways_refusal
 from acs_harness.calls.masks import restorer_for
 from acs_harness.calls.messages import judge_message, response_parts, text_of
 from acs_harness.calls.outgoing import Outgoing
@@ -21,6 +22,7 @@ from acs_harness.judging.step import Facts, Step
 from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import known
+from acs_harness.protocol.links import GATEWAY_PROVIDER, read_link
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.routes import ModelRoute, Server
 from acs_harness.runs.run import Frame
@@ -60,6 +62,8 @@ class ModelCall:
     ) -> None:
         self._run = frame.run
         self._gate = gate
+        self.linking = Linking(self._run.turns if gate == "wire" else (), server, path)
+        provider = GATEWAY_PROVIDER if self.linking.asks_gateway else provider
         self._outgoing = Outgoing(request, server, path, provider, movable=gate == "wire")
         self._turns = [turn for turn in self._run.turns if gate != "wire" or turn.harness.settings.wire]
         # An embedding or a token count made below the main seam is not the main call.
@@ -182,16 +186,18 @@ class ModelCall:
 
     def fail(self, error: BaseException | str, answer: ModelAnswer | None = None) -> Flow[None]:
         """Nothing more reaches the caller, so there is nothing to refuse. `answer` is what came before."""
-        permits = self._take_permits()
-        if permits:
-            self._retries.failed()
-            error_type = error_type_of(error)
-            if error_type in ("cancelled", "abandoned") and any(mark.timed_out() for mark in self._marks):
-                error_type = "timeout"
-            incoming = Incoming(answer or ModelAnswer(), error_type, None, counts=not self._superseded)
-            for permit in reversed(permits):
-                yield from incoming.report(permit)
-            yield from give_back(permits)
+        error_type = error_type_of(error)
+        if error_type in ("cancelled", "abandoned") and any(mark.timed_out() for mark in self._marks):
+            error_type = "timeout"
+        yield from self._report(Incoming(answer or ModelAnswer(), error_type, None, counts=not self._superseded))
+
+    def fail_at_gateway(self) -> Flow[Denied]:
+        """For a 403 that is the gateway's own refusal. Gives what the caller must get."""
+        incoming = Incoming(ModelAnswer(), "403", None, counts=False)
+        yield from self._report(incoming)
+        refusal = gateways_refusal(incoming.reported)
+        self.refuse(refusal, final=refusal.method == methods.MODEL_CALL_RESULT)
+        return refusal
 
     def refuse(self, refusal: Denied, *, final: bool) -> None:
         """For what goes wrong after a verdict let the call go. `final` if the answer is refused."""
@@ -199,9 +205,17 @@ class ModelCall:
             permit.turn.record_refusal(refusal, permit.request_id, permit.facts)
         self._retries.refused(refusal, final=final)
 
+    def _report(self, incoming: Incoming) -> Flow[None]:
+        if permits := self._take_permits():
+            self._retries.failed()
+            for permit in reversed(permits):
+                yield from incoming.report(permit)
+            yield from give_back(permits)
+
     def _ask_request(self, turn: Turn) -> Flow[Step]:
         step = yield from self._request_step(turn)
         decision = yield from turn.ask(step)
+        self.linking.take(turn, decision)
         if self._gate == "seam" and self._marks and step.request_id:
             self._marks[0].request_ids[turn] = step.request_id
         if turn.enforces:
@@ -216,12 +230,16 @@ class ModelCall:
     def _request_step(self, turn: Turn) -> Flow[Step]:
         outgoing, routes = self._outgoing, turn.harness.settings.routes
         supersedes = next((mark.request_ids[turn] for mark in self._marks if turn in mark.request_ids), None)
+        if supersedes is None and (link := read_link(turn.identity.link)):
+            supersedes = link.request_id
         detached = turn.detached or None
         purpose = self._run.main_purpose if self._purpose == "main" else self._purpose
         additions = known(purpose=purpose, gate=self._gate, detached=detached, supersedes=supersedes)
         if tier := dict(outgoing.request.tier or ()):
             additions["tier"] = tier
         destination = outgoing.destination(routes)
+        if outgoing.request.operation != UPLOAD and (linked := self.linking.providers(turn, destination["provider"])):
+            additions["gateways"] = linked
         facts: Facts = {
             "purpose": purpose,
             "gate": self._gate,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from acs_harness.emitter.sessions import Session
+from acs_harness.formats.json_body import as_text
 from acs_harness.judging.callbacks import Callback, Outbox
 from acs_harness.judging.harness import Harness
 from acs_harness.protocol import methods
@@ -40,6 +41,9 @@ class Sender:
             return
         if terms.additions.get("mode") == "enforce":
             harness.enforce()
+        if isinstance(caller := terms.additions.get("caller"), dict):
+            # A gateway's records name the caller of the call that it continues.
+            self.user, self.tenant = (as_text(caller.get(name)) or None for name in ("user", "tenant"))
         marks = dict(self.metadata.get("x_harness", ()))
         if not harness.watching:
             marks.pop("mode", None)

@@ -24,6 +24,8 @@ class Identity(NamedTuple):
     # The model that the turn starts with.
     model: str | None = None
     labels: tuple[str, ...] = ()
+    # At a gateway: the link to the application's call, whose caller the Guardian then gives the turn.
+    link: str | None = None
 
     def over(self, other: Identity) -> Identity:
         """These values, and the other's where these have none. Labels add up."""
@@ -55,6 +57,7 @@ def make_identity(
     platform: str | None = None,
     model: object = None,
     labels: Iterable[str] | None = None,
+    link: str | None = None,
 ) -> Identity:
     if not isinstance(context, Mapping | None):
         raise ConfigError(f"context must be a mapping, not a {type(context).__name__}.")
@@ -78,6 +81,7 @@ def make_identity(
         platform=platform,
         model=_name(model),
         labels=() if labels is None else _labels(labels),
+        link=None if link is None else encodable(link),
     )
 
 

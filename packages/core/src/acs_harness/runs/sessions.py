@@ -76,6 +76,9 @@ def _shake_hands(sender: Sender) -> Flow[DecisionFailure | None]:
     try:
         terms = yield from emitter.shake_hands(sender.session, sender.metadata, sender.tenant)
         emitter.check_terms(terms)
+        if "link" in sender.metadata.get("x_harness", ()) and "caller" not in terms.additions:
+            detail = "The Guardian cannot continue an application's call. Use the application's Guardian."
+            raise DecisionFailure(failures.HANDSHAKE_FAILURE, detail)
     except DecisionFailure as failure:
         return failure.with_traceback(None)
     except Exception as error:

@@ -227,12 +227,16 @@ class Turn:
         metadata = known(platform=identity.platform)
         if identity.user is not None or identity.roles is not None:
             metadata["user_context"] = identity.user_context()
-        if identity.context is not None or harness.watching or self.detached:
-            mode = "watch" if harness.watching else None
-            metadata["x_harness"] = known(context=identity.context, mode=mode, detached=self.detached or None)
-        if identity.labels:
+        marks = known(
+            context=identity.context,
+            mode="watch" if harness.watching else None,
+            detached=self.detached or None,
             # A record tells the application's labels from those of rules, which a replay works out anew.
-            metadata.setdefault("x_harness", {})["labels"] = list(identity.labels)
+            labels=list(identity.labels) or None,
+            link=identity.link,
+        )
+        if marks:
+            metadata["x_harness"] = marks
         self._sender = Sender(
             harness=harness,
             session=session,
