@@ -7,7 +7,8 @@ import redis
 
 from acs_harness.cli import main
 from tests.guardian.client import KEY_ID, SECRET, Session, over_http, overrides
-from tests.guardian.processes import RedisServer, Relay, wait_until
+from tests.guardian.processes import RedisServer, wait_until
+from tests.guardian.relay import Relay
 
 PER_USER = "- {id: spend, budget: {tokens: 1000, per: user}}"
 

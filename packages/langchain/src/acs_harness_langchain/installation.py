@@ -18,7 +18,16 @@ from acs_harness.adapter import (
     run_async,
     run_sync,
 )
-from acs_harness_langchain import caches, fallbacks, live_sessions, main_call, runs, stores, tools  # noqa: F401
+from acs_harness_langchain import (  # noqa: F401
+    caches,
+    fallbacks,
+    live_sessions,
+    main_call,
+    retrievers,
+    runs,
+    stores,
+    tools,
+)
 from acs_harness_langchain.caller import caller_of
 from acs_harness_langchain.errors import LangChainDenied
 from acs_harness_langchain.patches import PATCHES

@@ -46,6 +46,7 @@ from acs_harness.adapter.user_messages import judge_user_parts, newest_from_user
 from acs_harness.adapter.values import as_text, plain_copy, with_edits
 from acs_harness.adapter.variables import setting
 from acs_harness.calls.messages import MessageItem, judge_final_response, judge_user_message
+from acs_harness.calls.retrieval import judge_retrieval
 from acs_harness.calls.tool_call import ToolCall
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
 from acs_harness.formats.content import (
@@ -65,6 +66,7 @@ from acs_harness.formats.content import (
 )
 from acs_harness.formats.leftovers import inline_media
 from acs_harness.formats.model import ModelAnswer, ModelRequest, Usage
+from acs_harness.protocol.links import LINK_HEADER, REFUSED_HEADER
 from acs_harness.protocol.projection import to_json
 from acs_harness.routes import Server, server_of
 from acs_harness.runs.run import Run
@@ -73,9 +75,11 @@ from acs_harness.runtime.patching import Hook, Library, when_imported, wrap_attr
 
 __all__ = [
     "LIMITS",
+    "LINK_HEADER",
     "LITELLM_ON_THE_WIRE",
     "LITELLM_PROVIDER_NAMES",
     "NEUTRAL_SENTENCE",
+    "REFUSED_HEADER",
     "CannotApply",
     "Chunk",
     "Content",
@@ -134,6 +138,7 @@ __all__ = [
     "is_timeout",
     "item_of",
     "judge_final_response",
+    "judge_retrieval",
     "judge_stored_answer",
     "judge_user_message",
     "judge_user_parts",

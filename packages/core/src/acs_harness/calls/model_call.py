@@ -189,7 +189,9 @@ class ModelCall:
         error_type = error_type_of(error)
         if error_type in ("cancelled", "abandoned") and any(mark.timed_out() for mark in self._marks):
             error_type = "timeout"
-        yield from self._report(Incoming(answer or ModelAnswer(), error_type, None, counts=not self._superseded))
+        yield from self._report(
+            Incoming(answer or ModelAnswer(), error_type, None, counts=not self._superseded)
+        )
 
     def fail_at_gateway(self) -> Flow[Denied]:
         """For a 403 that is the gateway's own refusal. Gives what the caller must get."""
@@ -238,7 +240,9 @@ class ModelCall:
         if tier := dict(outgoing.request.tier or ()):
             additions["tier"] = tier
         destination = outgoing.destination(routes)
-        if outgoing.request.operation != UPLOAD and (linked := self.linking.providers(turn, destination["provider"])):
+        if outgoing.request.operation != UPLOAD and (
+            linked := self.linking.providers(turn, destination["provider"])
+        ):
             additions["gateways"] = linked
         facts: Facts = {
             "purpose": purpose,

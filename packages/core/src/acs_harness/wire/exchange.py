@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
 from acs_harness.errors import Denied
+from acs_harness.limits import MAX_REQUEST_BYTES
 from acs_harness.runtime.flow import Effect, Flow, Invoke
 
 Headers = list[tuple[str, str]]
@@ -94,6 +95,14 @@ class Exchange(ABC):
             (name, own if value in (own := self.header(name)) else f"{own},{value}".lstrip(","))
             for name, value in additions
         )
+
+    def with_headers(self, added: tuple[tuple[str, str], ...]) -> Edit | None:
+        """The same request with more headers. None unless its whole body has been read."""
+        if (self.body is None and self.method == "POST") or len(self.body or b"") > MAX_REQUEST_BYTES:
+            return None
+        still_true = (name for name in BODY_HEADERS if name not in ("content-length", "transfer-encoding"))
+        kept = tuple((name, value) for name in still_true if (value := self.header(name)))
+        return Edit(self.target, self.body or b"", kept + added)
 
     @property
     def editable(self) -> bool:

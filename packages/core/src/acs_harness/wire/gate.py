@@ -15,6 +15,7 @@ from acs_harness.formats.generic.request import GenericRequest
 from acs_harness.formats.model import UPLOAD, ModelRequest
 from acs_harness.formats.opaque import Opaque
 from acs_harness.protocol import methods
+from acs_harness.protocol.links import REFUSED_HEADER
 from acs_harness.routes import Server, server_of
 from acs_harness.runs.current import current_frame
 from acs_harness.runs.run import Frame
@@ -117,6 +118,10 @@ class _Attempt:
     def destination(self) -> Server | None:
         return self._server if self.call.route is None else self.call.route.server
 
+    @property
+    def _link(self) -> tuple[tuple[str, str], ...]:
+        return self.call.linking.headers(self.call.route)
+
     def send(self, *, may_ask_usage: bool) -> Flow[Upstream]:
         call = self.call
         try:
@@ -153,6 +158,8 @@ class _Attempt:
     def receive(self, upstream: Upstream) -> Flow[Reply]:
         if not 200 <= upstream.status < 300:
             try:
+                if upstream.header(REFUSED_HEADER) and self._link and not self.call.passive:
+                    raise (yield from self.call.fail_at_gateway())
                 yield from self.call.fail(str(upstream.status))
                 # A cancellation that came meanwhile lands here, where the connection can still be freed.
                 yield Invoke(lambda: None)
@@ -182,7 +189,7 @@ class _Attempt:
             # Imported here, since it loads httpx.
             from acs_harness.wire.reroute import sender_for
 
-            return sender_for(call.route, exchange, leaving), None
+            return sender_for(call.route, exchange, leaving, self._link), None
         edit = None
         if call.edited or self.asked_usage:
             if not exchange.editable:
@@ -191,6 +198,11 @@ class _Attempt:
                     "signed again. Use a bearer token or boto3, or reroute the call"
                 )
             target = f"{codec.path}?{self._query}" if self._query else codec.path
-            edit = Edit(target, codec.encode(), exchange.headers_with(codec.header_additions))
+            edit = Edit(target, codec.encode(), exchange.headers_with(codec.header_additions) + self._link)
+        elif self._link:
+            edit = exchange.with_headers(self._link)
+            if edit is None and not call.passive:
+                raise CannotApply("the request's body is too large to be sent on to a gateway with its link")
+        if edit is not None:
             exchange.sign(edit)
         return partial(exchange.send, edit), edit

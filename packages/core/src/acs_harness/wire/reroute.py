@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ssl
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -28,7 +28,9 @@ _LIMITS = httpx.Limits(keepalive_expiry=4.0)
 _contexts: weakref.WeakKeyDictionary[ModelRoute, ssl.SSLContext] = weakref.WeakKeyDictionary()
 
 
-def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest | Translation) -> Callable[[], Any]:
+def sender_for(
+    route: ModelRoute, exchange: Exchange, codec: WireRequest | Translation, link: Iterable[tuple[str, str]]
+) -> Callable[[], Any]:
     """A function that sends the call and gives an `Upstream`. It is async if the caller is."""
     target, credential = codec.for_route(route.api_key)
     kept = ("user-agent",) if isinstance(codec, Translation) else _KEPT
@@ -37,6 +39,7 @@ def sender_for(route: ModelRoute, exchange: Exchange, codec: WireRequest | Trans
     headers.update(exchange.headers_with(codec.header_additions))
     headers.update(credential)
     headers.update(route.headers)
+    headers.update(dict(link))
     connect, read = exchange.timeouts()
     request = httpx.Request(
         exchange.method,

@@ -145,7 +145,11 @@ def _speak_as(request: Request, continued: Continued, *, is_open: bool) -> None:
     """Changes copies, since the embedded Guardian shares the envelope with the harness."""
     # Only an open call may bring back what the session touched. Later, the session may have ended.
     known = continued["touched"] if is_open else {}
-    marks = request.marks | {"context": continued["context"], "detached": continued["detached"], "known": known}
+    marks = request.marks | {
+        "context": continued["context"],
+        "detached": continued["detached"],
+        "known": known,
+    }
     request.metadata = request.metadata | {"user_context": continued["user_context"], "x_harness": marks}
     if not continued["in_turn"]:
         request.metadata.pop("turn_id", None)

@@ -51,7 +51,9 @@ def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json,
         *step.family.join(request.session_id),
         *step.family.note(step.family.harness_knows),
     ]
-    additions = {"remembers": True, "late_results": True, "links": True} | ({"uploads": True} if policy.version > 1 else {})
+    additions = {"remembers": True, "late_results": True, "links": True} | (
+        {"uploads": True} if policy.version > 1 else {}
+    )
     additions |= {"records": True, "mask": True}
     return {
         "negotiated_version": methods.ACS_VERSION,

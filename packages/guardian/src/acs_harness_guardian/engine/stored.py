@@ -19,7 +19,9 @@ class Stored:
     def __init__(self, store: Store, request: Request, policy: Policy, *, signed: bool) -> None:
         session, family = Address(Kind.SESSION, request.session_id), Address(Kind.FAMILY, request.session_id)
         wanted = [session, family, Address(Kind.CLOSED, request.session_id), *_of_hook(request, policy)]
-        if request.method in (methods.HELLO, methods.MODEL_CALL_REQUEST) and (linked := addresses.linked_call(request)):
+        if request.method in (methods.HELLO, methods.MODEL_CALL_REQUEST) and (
+            linked := addresses.linked_call(request)
+        ):
             wanted.append(linked)
         if signed:
             wanted += addresses.replay_marks(request)
