@@ -8,7 +8,7 @@ from google.adk.plugins.base_plugin import BasePlugin
 
 from acs_harness import ConfigError, Guard
 from acs_harness.adapter import guard_around, guard_or_default
-from acs_harness_google_adk import models, runs, services, tools  # noqa: F401
+from acs_harness_google_adk import memories, models, runs, services, tools  # noqa: F401
 from acs_harness_google_adk.patches import FRAMEWORK, PATCHES
 
 

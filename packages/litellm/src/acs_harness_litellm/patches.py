@@ -5,7 +5,7 @@ from __future__ import annotations
 from acs_harness.adapter import Library, Patches
 
 LITELLM = Library("litellm", ">=1.114.2,<2")
-PATCHES = Patches({"litellm": LITELLM})
+PATCHES = Patches({"litellm": LITELLM, "starlette": Library("starlette", ">=1,<2")})
 _STREAM = "litellm.litellm_core_utils.streaming_handler:CustomStreamWrapper"
 
 PATCHES.read(

@@ -17,6 +17,7 @@ from starlette.status import WS_1008_POLICY_VIOLATION
 from acs_harness import ConfigError, Denied, Guard
 from acs_harness.adapter import NEUTRAL_SENTENCE, guard_or_default
 from acs_harness_litellm.diverting import Arguments, Original
+from acs_harness_litellm.gateway import linked_request
 from acs_harness_litellm.installation import activate
 from acs_harness_litellm.live_sessions import NO_REALTIME, leave_to_wire, refuse
 from acs_harness_litellm.patches import PATCHES
@@ -63,6 +64,9 @@ def _identify_from_key(arguments: Mapping[str, Any]) -> dict[str, Any]:
         key = session = None
     given = (arguments.get("user_api_key_dict"), metadata_in(arguments).get("user_api_key_auth"), key)
     key = next((found for found in given if isinstance(found, UserAPIKeyAuth)), None)
+    if (linked := linked_request.get()) and (key is not None or linked.is_being_served):
+        # The Guardian supplies the application's caller and session.
+        return {"link": linked.link}
     if key is None:
         return {}
     role = getattr(key.user_role, "value", key.user_role)
