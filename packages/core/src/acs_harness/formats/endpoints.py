@@ -188,12 +188,12 @@ def model_of(path: str, body: JsonObject) -> str | None:
     """A server that has its model in the path runs that one, whatever the body says."""
     if found := _MODEL_IN_PATH.search(path):
         return unquote(next(filter(None, found.groups())))
-    names = (*_MODEL_MEMBERS, "version") if path.endswith("/predictions") else _MODEL_MEMBERS
+    names = [*_MODEL_MEMBERS, *(["version"] if path.endswith("/predictions") else [])]
     level: list[Any] = [body]
     while level := [node for node in level if isinstance(node, dict)]:
         for node in level:
             for name in (*names, *_NESTED_MODEL_MEMBERS):
                 if model := as_text(node.get(name)):
                     return model
-        names, level = ("modelId",), [child for node in level for child in node.values()]
+        names, level = ["modelId"], [child for node in level for child in node.values()]
     return None

@@ -24,9 +24,9 @@ class _VisibleText(HTMLParser):
         self.texts: list[str] = []
 
     def handle_data(self, data: str) -> None:
-        if data.strip() and self.cdata_elem is None:  # type: ignore[attr-defined]
+        if data.strip() and self.cdata_elem is None:
             self.texts.append(data.strip())
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
         # The base class raises on a section that it does not know. A browser reads one as a comment.
-        return self.parse_bogus_comment(i)  # type: ignore[attr-defined, no-any-return]
+        return self.parse_bogus_comment(i)

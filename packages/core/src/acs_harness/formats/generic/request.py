@@ -146,4 +146,4 @@ def _split_form(content_type: str, body: bytes) -> Split:
 def _split_query(body: bytes) -> Split:
     pairs = parse_qsl(body.decode(), keep_blank_values=True, strict_parsing=True, errors="strict")
     documents = [Document(value.encode(), name, as_json=False) for name, value in pairs]
-    return Split(documents, lambda: urlencode([(item.name, item.encode()) for item in documents]).encode())
+    return Split(documents, lambda: urlencode([(doc.name or "", doc.encode()) for doc in documents]).encode())
