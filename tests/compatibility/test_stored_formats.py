@@ -1,4 +1,4 @@
-"""Files as a release stored them. The Guardian's stored state is in tests/guardian/test_state.py."""
+"""Files as a release stored them. The Guardian's stored state is in tests/guardian/test_released_state.py."""
 
 import dataclasses
 import json
