@@ -62,7 +62,23 @@ def imports(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test the core, the Guardian, the docs and the examples, with all six adapters installed together."""
     install_everything(session)
-    session.run("pytest", *(session.posargs or ["-q", "-n", "auto", "--ignore=tests/adapters"]))
+    apart = ["--ignore=tests/adapters", "--ignore=tests/neighbours"]
+    session.run("pytest", *(session.posargs or ["-q", "-n", "auto", *apart]))
+
+
+@nox.session
+def neighbours(session: nox.Session) -> None:
+    """Test beside the servers, event loops, error trackers and recorders that users run."""
+    files = [
+        "tests/requirements.txt",
+        "packages/litellm/test-requirements.txt",
+        "tests/neighbours/requirements.txt",
+    ]
+    session.install(*PINS, *editable("langchain", "litellm"), *requirements(*files))
+    # With no bytecode, each server that a test starts would compile its libraries again.
+    caching = {"PYTHONDONTWRITEBYTECODE": ""}
+    options = ["-q", "-n", "auto", "--dist=loadfile", "--disable-warnings"]
+    session.run("pytest", *options, "tests/neighbours", *session.posargs, env=caching)
 
 
 @nox.session

@@ -14,6 +14,7 @@ from benchmarks.measure import print_figures
 
 NAMES = [
     "call",
+    "reroute",
     "step",
     "agent_run",
     "first_token",

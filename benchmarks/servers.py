@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -25,8 +25,8 @@ def guardian(policy: Path) -> AbstractContextManager[str]:
     return _server("acs_harness", "serve", "--policy", str(policy))
 
 
-def app(name: str, module: str = "apps") -> AbstractContextManager[str]:
-    return _server("uvicorn", f"benchmarks.{module}:{name}", *_UVICORN_OPTIONS.split())
+def app(name: str, module: str = "apps", options: Sequence[str] = ()) -> AbstractContextManager[str]:
+    return _server("uvicorn", f"benchmarks.{module}:{name}", *_UVICORN_OPTIONS.split(), *options)
 
 
 def remote_guard(origin: str, **settings) -> Guard:

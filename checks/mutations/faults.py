@@ -509,4 +509,40 @@ GUARDIAN = [
     ),
 ]
 
-FAULTS = [*PROTOCOL, *EMITTER, *STEPS, *WIRE, *ADAPTER_KIT, *CODECS, *GUARDIAN]
+UNSEEN_AND_UNSENT = [
+    *in_file(
+        "acs_harness/wire/stacks/sockets.py",
+        (
+            "let-a-connection-to-a-route-by",
+            " or any(route.server == server for route in routes)",
+            "",
+            "wire/test_net.py::test_a_connection_to_a_route_is_judged_by_its_address",
+        ),
+        (
+            "let-a-tunnel-by",
+            "if tunnelled and (",
+            "if False and (",
+            "wire/test_net.py::test_a_tunnel_through_a_proxy_is_judged_by_the_name_in_its_handshake",
+        ),
+    ),
+    *in_file(
+        "acs_harness/wire/unsent.py",
+        (
+            "believe-an-earlier-attempts-failure",
+            "(outer.__cause__, *outer.args)",
+            "(outer.__cause__, outer.__context__, *outer.args)",
+            "wire/test_unsent.py::test_a_call_that_left_may_have_run_whatever_failed_before_it",
+        ),
+    ),
+    *in_file(
+        "acs_harness/runs/turn.py",
+        (
+            "keep-a-late-verdicts-reservation",
+            "yield from withdraw(self.sender, step)",
+            "pass",
+            "reliability/test_late_verdicts.py::test_a_model_call_whose_verdict_never_came_costs_nothing",
+        ),
+    ),
+]
+
+FAULTS = [*PROTOCOL, *EMITTER, *STEPS, *WIRE, *UNSEEN_AND_UNSENT, *ADAPTER_KIT, *CODECS, *GUARDIAN]
