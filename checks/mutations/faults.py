@@ -404,6 +404,117 @@ CODECS = [
     ),
 ]
 
+SESSIONS_AND_GATEWAYS = [
+    *in_file(
+        "acs_harness/emitter/emitter.py",
+        (
+            "keep-no-copy-of-a-session",
+            "session.touched.learn(decision.policy_data)",
+            "pass",
+            "guardian/test_lost_sessions.py::test_full_tables",
+        ),
+        (
+            "send-the-copy-only-with-a-handshake",
+            "message.metadata = session.touched.added_to(message.metadata)",
+            "pass",
+            "guardian/test_lost_sessions.py::test_a_replica_with_its_own_memory",
+        ),
+    ),
+    *in_file(
+        "acs_harness/emitter/sessions.py",
+        (
+            "forget-a-session-that-leaves-the-table",
+            "self._past[name] = generation, entries",
+            "pass",
+            "guardian/test_lost_sessions.py::test_full_tables",
+        ),
+    ),
+    *in_file(
+        "acs_harness/emitter/channels.py",
+        (
+            "proceed-past-slow-rules-with-a-long-prompt",
+            "follows_posture=is_small",
+            "follows_posture=True",
+            "guardian/test_under_load.py::test_the_embedded_guardian_honours_timeout",
+        ),
+    ),
+    *in_file(
+        "acs_harness/runs/turn.py",
+        (
+            "give-a-subagent-a-copy-of-its-own",
+            "session.touched = self.parent.session.touched",
+            "pass",
+            "guardian/test_lost_sessions.py::test_a_subagent_on_a_replica_that_has_not_seen_the_tool",
+        ),
+    ),
+    *in_file(
+        "acs_harness/calls/retrieval.py",
+        (
+            "skip-a-retrievals-redaction",
+            'redact_all({"results": tree}, change.redactions)',
+            "pass",
+            "guardian/test_labels.py::test_a_retrieval_is_the_standards_step",
+        ),
+    ),
+    *in_file(
+        "acs_harness/calls/linking.py",
+        (
+            "send-the-link-to-any-route",
+            "self.asks_gateway if route is None else self._has(route)",
+            "True",
+            "wire/test_links.py::test_an_outer_guards_reroute_does_not_take_the_link_along",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/rules/label.py",
+        (
+            "lose-a-detached-retrievals-label",
+            "if step.method not in methods.MODEL_HOOKS:",
+            "if False:",
+            "guardian/test_labels.py::test_a_label_with_no_conversation_to_hold_it_denies_the_retrieval",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/engine/decide.py",
+        (
+            "judge-a-rerouted-call-as-asked",
+            "if destination and policy.version > 1:",
+            "if False:",
+            "guardian/test_destinations.py::test_in_version_2_a_reroute_passes_no_deny_rule",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/engine/gateways.py",
+        (
+            "take-a-made-up-link",
+            ' or not hmac.compare_digest(record["digest"], _digest(link))',
+            "",
+            "guardian/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
+        ),
+        (
+            "take-a-lapsed-link",
+            "_linked_call(step.request, step.stored) is not None:",
+            "True:",
+            "guardian/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
+        ),
+        (
+            "judge-a-gateways-call-without-its-tenant",
+            '{"tenant_id": continued["tenant"] or None}',
+            "{}",
+            "guardian/test_gateways.py::test_rules_see_the_applications_caller_and_the_true_destination",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/engine/approvals.py",
+        (
+            "let-any-approval-cover-a-gateways-question",
+            'set(ruling.asking_rules()) <= set(continued["approved"])',
+            "True",
+            "guardian/test_gateways.py::test_an_approval_at_the_applications_hop_is_not_asked_again",
+        ),
+    ),
+]
+
 GUARDIAN = [
     *in_file(
         "acs_harness_guardian/server/exchange.py",
@@ -424,8 +535,8 @@ GUARDIAN = [
         "acs_harness_guardian/engine/pipeline.py",
         (
             "serve-a-replay",
-            "chain.refuse_replay(request, records)",
-            "pass",
+            "chain.refuse_replay(request, stored) if request_hash else []",
+            "[]",
             "guardian/test_server.py::test_replays_of_a_step_a_nonce_and_a_hello",
         ),
         (
@@ -436,22 +547,22 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/rules/evaluation.py",
+        "acs_harness_guardian/engine/decide.py",
         (
             "skip-a-rule-that-cannot-be-evaluated",
             "if step.method not in CLOSING_METHODS:",
             "if False:",
             "guardian/test_variables.py::test_an_expression_that_fails_is_a_deny_that_quotes_nothing",
         ),
-        (
-            "take-the-highest-cap",
-            "ruling.overrides[parameter] = min(",
-            "ruling.overrides[parameter] = max(",
-            "guardian/test_rules.py::test_the_lowest_cap_wins_and_never_raises_a_limit",
-        ),
     ),
     *in_file(
         "acs_harness_guardian/rules/ruling.py",
+        (
+            "take-the-highest-cap",
+            "self.overrides[parameter] = min(",
+            "self.overrides[parameter] = max(",
+            "guardian/test_rules.py::test_the_lowest_cap_wins_and_never_raises_a_limit",
+        ),
         (
             "let-ask-beat-deny",
             '"ask": 2, "deny": 3}',
@@ -463,8 +574,8 @@ GUARDIAN = [
         "acs_harness_guardian/engine/approvals.py",
         (
             "reuse-an-approval",
-            "step.records.take(Kind.ASK",
-            "step.records.get(Kind.ASK",
+            "[Expect(address, asked), Delete(address)]",
+            "[]",
             "guardian/test_rules.py::test_an_approval_releases_its_step_once",
         ),
         (
@@ -475,17 +586,20 @@ GUARDIAN = [
         ),
     ),
     *in_file(
-        "acs_harness_guardian/rules/budget.py",
+        "acs_harness_guardian/state/effects.py",
         (
             "reserve-nothing",
-            '_charge(self._step.records, hold, hold["amount"], create=True)',
-            "_charge(self._step.records, hold, 0, create=True)",
+            'spent + hold["amount"], claim.owner',
+            "spent, claim.owner",
             "guardian/test_budgets.py::test_it_reserves_lowers_and_then_denies",
         ),
+    ),
+    *in_file(
+        "acs_harness_guardian/engine/settlement.py",
         (
             "refund-any-failed-call",
-            "if failed and _was_rejected(step.payload):",
-            "if failed:",
+            "if usage is None and _was_rejected(result):",
+            "if usage is None:",
             "guardian/test_budgets.py::test_only_a_call_that_cost_nothing_is_given_back",
         ),
     ),
@@ -493,8 +607,8 @@ GUARDIAN = [
         "acs_harness_guardian/engine/hooks.py",
         (
             "stream-live-past-an-answer-rule",
-            " and not step.policy.judges_answers:",
-            ":",
+            "if is_exempt(plan.policy, step):",
+            "if True:",
             "guardian/test_rules.py::test_streams_go_live_unless_a_rule_can_stop_or_change_an_answer",
         ),
     ),
@@ -545,4 +659,14 @@ UNSEEN_AND_UNSENT = [
     ),
 ]
 
-FAULTS = [*PROTOCOL, *EMITTER, *STEPS, *WIRE, *UNSEEN_AND_UNSENT, *ADAPTER_KIT, *CODECS, *GUARDIAN]
+FAULTS = [
+    *PROTOCOL,
+    *EMITTER,
+    *STEPS,
+    *WIRE,
+    *UNSEEN_AND_UNSENT,
+    *ADAPTER_KIT,
+    *CODECS,
+    *SESSIONS_AND_GATEWAYS,
+    *GUARDIAN,
+]

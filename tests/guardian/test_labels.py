@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from acs_harness import ConfigError, Denied
-from tests.guardian.client import Session, overrides
+from tests.guardian.client import Session, overrides, watched
 
 RULES = r"""
 - {id: crm, hook: toolCallRequest, when: 'tool.name == "crm"', label: customer}
@@ -158,3 +158,14 @@ def test_a_retrieval_is_the_standards_step(guardian):
 def test_a_retrieval_that_is_not_a_source_and_texts(guardian, source, texts):
     with pytest.raises(ConfigError, match="must be"):
         guardian.guard().retrieved(source, texts)
+
+
+def test_a_watched_rules_label_is_seen_only_by_watched_rules(session_under):
+    session = session_under("""
+        - {id: crm, hook: toolCallRequest, label: customer, watch: true}
+        - {id: enforced, when: '"customer" in session.labels', deny: It stays in.}
+        - {id: trial, when: '"customer" in session.labels', deny: It stays in., watch: true}
+    """)
+    session.tool("crm")
+    verdict = session.call()
+    assert (verdict["decision"], watched(verdict)) == ("allow", {"trial": "deny"})

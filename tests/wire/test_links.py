@@ -6,22 +6,19 @@ import pytest
 
 from acs_harness import Guard, ModelRoute
 from acs_harness.adapter import LINK_HEADER
-from tests.wire.clients import JSON, chat, chat_url, fetch
+from tests.wire.clients import CLIENTS, JSON, chat, chat_url, fetch
 
-POLICY = """
-version: 2
-rules:
-  - {id: move, when: 'model.name == "moved"', reroute: {route: inhouse}}
-"""
+MOVE = """[{id: move, when: 'model.name == "moved"', reroute: {route: inhouse}}]"""
 
 
 @pytest.fixture
 def guard_with(tmp_path, inhouse):
-    (policy := tmp_path / "policy.yaml").write_text(POLICY)
-    routes = {"inhouse": ModelRoute(inhouse.base_url, "key")}
-    return lambda *gateways, **settings: Guard(
-        policy_file=policy, routes=routes, gateways=gateways, **settings
-    )
+    def make(*gateways, rules=MOVE, **settings):
+        (policy := tmp_path / "policy.yaml").write_text(f"version: 2\nrules: {rules}")
+        routes = {"inhouse": ModelRoute(inhouse.base_url, "key")}
+        return Guard(policy_file=policy, routes=routes, gateways=gateways, **settings)
+
+    return make
 
 
 def linked(server):
@@ -52,6 +49,12 @@ async def test_only_a_route_at_a_gateway_gets_the_link(post, guard_with, provide
         with guard_with(gateway.url).scope():
             await fetch(post, chat_url(provider), chat(model="moved"))
     assert linked(inhouse) == [False, True] and not provider.requests
+
+
+async def test_an_outer_guards_reroute_does_not_take_the_link_along(guard_with, provider, inhouse):
+    with guard_with().scope(), guard_with(provider.url, mode="watch", rules="[]").scope():
+        await fetch(CLIENTS["httpx"], chat_url(provider), chat(model="moved"))
+    assert linked(inhouse) == [False]
 
 
 async def test_another_path_of_the_gateways_host_is_no_gateway(post, guard_with, provider):
