@@ -13,7 +13,7 @@ from acs_harness.calls.incoming import UnreadableAnswer
 from acs_harness.calls.model_call import ModelCall, UnreadableRequest
 from acs_harness.errors import CannotApply, Denied
 from acs_harness.formats.model import ModelAnswer, ModelRequest
-from acs_harness.judging.judge import own_failure
+from acs_harness.judging.refusing import own_failure
 from acs_harness.protocol import failures, methods
 from acs_harness.runs.current import current_frame
 from acs_harness.runs.refusals import SeamMark

@@ -9,7 +9,7 @@ from acs_harness.calls.permits import Permit
 from acs_harness.errors import CannotApply, Denied, Unreadable
 from acs_harness.formats.content import Content, redact_tree
 from acs_harness.formats.model import ModelAnswer
-from acs_harness.judging.judge import own_failure
+from acs_harness.judging.refusing import own_failure
 from acs_harness.judging.step import Facts, Step
 from acs_harness.masking.answers import Restorer
 from acs_harness.protocol import methods

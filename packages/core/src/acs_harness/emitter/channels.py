@@ -4,25 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from acs_harness.errors import is_timeout
 from acs_harness.limits import STOCK_ENVELOPE_BYTES
 from acs_harness.packages import import_guardian
-from acs_harness.protocol import failures, methods
+from acs_harness.protocol import batches, failures, methods
 from acs_harness.protocol.canonical import canonical_json
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.replies import parse_reply, result_of
 from acs_harness.protocol.signing import Signer, derive_key
-from acs_harness.runtime.flow import Blocking, Flow
+from acs_harness.runtime.flow import Blocking, Flow, run_sync
 from acs_harness.settings import Remote, Settings
 
 # A policy reads only the caller from these steps, and `make_identity` has made that canonical.
 _LIFECYCLE = frozenset({methods.HELLO, *methods.LIFECYCLE})
 # What the network or a Guardian can cause. They go by name, since a mock may raise httpx's for httpcore's.
 _NETWORK_ERRORS = frozenset({"NetworkError", "TimeoutException", "RemoteProtocolError", "OSError"})
+
+# A verified `result`, or why there is none.
+Answer = Json | DecisionFailure
+
+
+class Signed(NamedTuple):
+    """A request that is ready to go, with how long its verdict may take."""
+
+    envelope: Json
+    body: bytes
+    signer: Signer | None
+    seconds: float
+
+
+def sign(envelope: Json, signer: Signer | None, seconds: float) -> Signed:
+    """Raises `NotCanonical`."""
+    body = signer.sign(envelope, "params") if signer else canonical_json(envelope)
+    return Signed(envelope, body, signer, seconds)
 
 
 class Channel(Protocol):
@@ -65,14 +83,43 @@ class RemoteChannel:
         return Signer(derive_key(self._remote.secret, session_id), self._remote.key_id)
 
     def exchange(self, envelope: Json, signer: Signer | None, seconds: float) -> Flow[Json]:
-        body = signer.sign(envelope, "params") if signer else canonical_json(envelope)
+        return self._exchange(sign(envelope, signer, seconds))
+
+    def exchange_all(self, requests: list[Signed]) -> list[Answer]:
+        """Sends the requests in one post, and blocks."""
         try:
+            replies = run_sync(self._post_batch(requests)) if len(requests) > 1 else None
+        except DecisionFailure as failure:
+            return [failure.with_traceback(None)] * len(requests)
+        answers: list[Answer] = []
+        for position, request in enumerate(requests):
             try:
-                status, reply = yield self._post(body, seconds)
-            except DecisionFailure:
-                raise
-            except Exception as error:
-                raise self._no_reply(error, seconds) from None
+                if replies is None:
+                    answers.append(run_sync(self._exchange(request)))
+                else:
+                    answers.append(result_of(replies[position], request.envelope, request.signer))
+            except DecisionFailure as failure:
+                answers.append(failure.with_traceback(None))
+        return answers
+
+    def _post_batch(self, requests: list[Signed]) -> Flow[list[Json] | None]:
+        body = b"[%s]" % b",".join(request.body for request in requests)
+        status, reply = yield from self._reply_to(body, max(request.seconds for request in requests))
+        return batches.parse_replies(status, reply, len(requests))
+
+    def _reply_to(self, body: bytes, seconds: float) -> Flow[tuple[int, bytes]]:
+        try:
+            reply: tuple[int, bytes] = yield self._post(body, seconds)
+        except DecisionFailure:
+            raise
+        except Exception as error:
+            raise self._no_reply(error, seconds) from None
+        return reply
+
+    def _exchange(self, request: Signed) -> Flow[Json]:
+        envelope, body, signer, seconds = request
+        try:
+            status, reply = yield from self._reply_to(body, seconds)
             return result_of(parse_reply(status, reply), envelope, signer)
         except DecisionFailure as failure:
             if len(body) > STOCK_ENVELOPE_BYTES:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from acs_harness.emitter.channels import open_channel
+from acs_harness.emitter.channels import Answer, RemoteChannel, open_channel, sign
 from acs_harness.emitter.sessions import Session, table_for
+from acs_harness.emitter.step_queue import Queued
 from acs_harness.errors import Unreadable
-from acs_harness.protocol import failures, methods, stream_filter
+from acs_harness.protocol import batches, failures, methods, stream_filter
 from acs_harness.protocol.canonical import NotCanonical
 from acs_harness.protocol.decisions import Decision, read_decision
 from acs_harness.protocol.envelope import Json, new_id, request_envelope
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms, client_hello, read_server_hello
 from acs_harness.protocol.projection import to_json
-from acs_harness.runtime.flow import Flow
+from acs_harness.runtime.flow import Blocking, Flow
 from acs_harness.settings import Settings
 
 # Sockets cannot wait for any time that a Guardian might name.
@@ -47,6 +50,8 @@ class Emitter:
         additions |= {"mask": True, stream_filter.MEMBER: True}
         servers = {name: route.server._asdict() for name, route in sorted(settings.routes.items())}
         additions |= {"remembers": True, "route_servers": servers}
+        if settings.remote:
+            additions[batches.MEMBER] = True
         self.hello = client_hello(self.offered, self.channel.transport, additions)
         self.sessions = table_for((self.channel.identity, repr(self.hello), settings.require))
 
@@ -83,13 +88,44 @@ class Emitter:
             )
 
     def send(self, session: Session, terms: Terms, message: Message) -> Flow[Decision]:
-        if remembers := terms.additions.get("remembers") is True:
-            message.metadata = session.touched.added_to(message.metadata)
+        """Whatever the session has queued goes first, in the same post if it can."""
+        _add_what_is_known(session, terms, message)
         result = yield from self._exchange(session, message, terms.seconds_for(message.method))
-        decision = read_decision(result, message.request_id)
-        if remembers:
-            session.touched.learn(decision.policy_data)
-        return decision
+        return _read(session, terms, message.request_id, result)
+
+    def queue(
+        self,
+        session: Session,
+        terms: Terms,
+        message: Message,
+        settle: Callable[[Decision | DecisionFailure], None],
+    ) -> bool:
+        """Leaves the message to go with a later one. False if it must be sent by `send` after all."""
+
+        def settle_answer(answer: Answer) -> None:
+            try:
+                if isinstance(answer, DecisionFailure):
+                    raise answer
+                outcome: Decision | DecisionFailure = _read(session, terms, message.request_id, answer)
+            except DecisionFailure as failure:
+                outcome = failure.with_traceback(None)
+            settle(outcome)
+
+        if not isinstance(self.channel, RemoteChannel):
+            return False
+        _add_what_is_known(session, terms, message)
+        try:
+            # It is signed now, since the application may yet change the objects in its payload.
+            seconds = self._capped(terms.seconds_for(message.method))
+            request = sign(_envelope(session, message), session.signer, seconds)
+        except NotCanonical:
+            return False
+        return session.queue.add(self.channel, Queued(request, settle_answer))
+
+    def flush(self, session: Session) -> Flow[None]:
+        """Returns once each step that the session has queued is settled."""
+        if session.queue.is_busy:
+            yield Blocking(session.queue.send)
 
     def ping(self) -> Flow[bool]:
         """Whether the Guardian is alive. A ping is unsigned, so it says nothing about the secret."""
@@ -116,13 +152,10 @@ class Emitter:
         return min(seconds, self.settings.timeout or _LONGEST_WAIT_SECONDS)
 
     def _exchange(self, session: Session, message: Message, seconds: float) -> Flow[Json]:
-        metadata = {"agent_id": session.agent, "session_id": session.id, **message.metadata}
-        envelope = request_envelope(
-            message.method, message.request_id, metadata, message.payload, message.tenant
-        )
+        envelope = _envelope(session, message)
         seconds = self._capped(seconds)
         try:
-            return (yield from self.channel.exchange(envelope, session.signer, seconds))
+            return (yield from self._after_the_queue(session, envelope, seconds))
         except NotCanonical:
             message.normalized = True
         try:
@@ -131,4 +164,31 @@ class Emitter:
             raise DecisionFailure(
                 failures.OBSERVED_AGENT_ERROR, f"The step cannot be sent: {error}."
             ) from None
+        return (yield from self._after_the_queue(session, envelope, seconds))
+
+    def _after_the_queue(self, session: Session, envelope: Json, seconds: float) -> Flow[Json]:
+        if session.queue.is_busy:
+            request = sign(envelope, session.signer, seconds)
+            answer: Answer | None = yield Blocking(partial(session.queue.send, request))
+            if isinstance(answer, DecisionFailure):
+                raise answer
+            if answer is not None:
+                return answer
         return (yield from self.channel.exchange(envelope, session.signer, seconds))
+
+
+def _envelope(session: Session, message: Message) -> Json:
+    metadata = {"agent_id": session.agent, "session_id": session.id, **message.metadata}
+    return request_envelope(message.method, message.request_id, metadata, message.payload, message.tenant)
+
+
+def _add_what_is_known(session: Session, terms: Terms, message: Message) -> None:
+    if terms.additions.get("remembers") is True:
+        message.metadata = session.touched.added_to(message.metadata)
+
+
+def _read(session: Session, terms: Terms, request_id: str, result: Json) -> Decision:
+    decision = read_decision(result, request_id)
+    if terms.additions.get("remembers") is True:
+        session.touched.learn(decision.policy_data)
+    return decision

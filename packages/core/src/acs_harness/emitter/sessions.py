@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from acs_harness.emitter.channels import Channel
+from acs_harness.emitter.step_queue import StepQueue
 from acs_harness.emitter.touched import Entries, Touched
 from acs_harness.limits import MAX_NAMED_SESSIONS, MAX_TOUCHED_SESSIONS
 from acs_harness.protocol.envelope import new_id
@@ -65,6 +66,7 @@ class Session:
         # The starts of recent tool outputs, each with its tool's name.
         self.tool_texts: dict[str, str] = {}
         self.touched = Touched()
+        self.queue = StepQueue()
 
 
 def named_id(name: SessionName, generation: int) -> str:
@@ -109,7 +111,7 @@ class SessionTable:
     def after_fork(self) -> None:
         self._lock = threading.RLock()
         for session in self._sessions.values():
-            session.opening = threading.Lock()
+            session.opening, session.queue = threading.Lock(), StepQueue()
 
     def _set_oldest_aside(self) -> None:
         name, session = self._sessions.popitem(last=False)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from dataclasses import replace
-from typing import NoReturn, Unpack
 
-from acs_harness.emitter.emitter import Message
-from acs_harness.errors import CannotApply, Denied, Unreadable
+from acs_harness.errors import CannotApply
 from acs_harness.judging.approvals import ApprovalRequest, refusal_of
-from acs_harness.judging.callbacks import notice_from
-from acs_harness.judging.records import Outcome, record
+from acs_harness.judging.queued import queue_step, stop_after_late_refusal
+from acs_harness.judging.records import record
+from acs_harness.judging.refusing import own_failure, refuse, settle_failure
 from acs_harness.judging.sender import Sender
+from acs_harness.judging.sending import (
+    send_step,
+)
 from acs_harness.judging.step import Step
 from acs_harness.limits import MAX_DEFERRALS
-from acs_harness.protocol import failures, methods
+from acs_harness.protocol import methods
 from acs_harness.protocol.decisions import ALLOW, ASK, DEFER, DENY, MODIFY, Decision
-from acs_harness.protocol.envelope import Json, new_id
+from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
 from acs_harness.protocol.modifications import Modifications, read_modifications
@@ -25,18 +26,9 @@ from acs_harness.protocol.placeholders import read_masking
 from acs_harness.protocol.projection import to_json
 from acs_harness.runtime.flow import Flow, Sleep
 
-logger = logging.getLogger("acs_harness")
-
 _LONGEST_PAUSE_SECONDS = 24 * 3600
 # What a defer that ends in an ask allows the approver, since it names no time of its own.
 _DEFERRED_ASK = {"approver": {"type": "human", "id": "unspecified"}, "timeout_seconds": 300}
-
-
-class StaleSession(Exception):
-    """The Guardian has lost the session, or has closed it. Raised only for a restartable step."""
-
-    def __init__(self, *, closed: bool, successor: int = 0) -> None:
-        self.closed, self.successor = closed, successor
 
 
 def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
@@ -47,6 +39,8 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
     if step.method not in terms.evaluated:
         _report_unevaluated(sender, step)
         return None
+    if step.method in sender.may_queue and sender.late_refusal is None and queue_step(sender, terms, step):
+        return None
     payload, deferrals, approved = step.payload, 0, False
     while True:
         started = time.perf_counter()
@@ -56,8 +50,11 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
             if deferrals or approved:
                 # The Guardian has paused this step, and only its next verdict releases it.
                 failure.follows_posture = False
+            stop_after_late_refusal(sender, step, failure)
             settle_failure(sender, step, failure)
             return None
+        if sender.late_refusal is not None:
+            stop_after_late_refusal(sender, step)
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
 
         masks = _masks(terms, step, decision)
@@ -65,13 +62,13 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
             record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if decision.kind == DENY:
-            _refuse(sender, step, decision, elapsed_ms=elapsed_ms)
+            refuse(sender, step, decision, elapsed_ms=elapsed_ms)
         if decision.kind in (ALLOW, MODIFY):
             _apply(sender, step, decision, masks=masks)
             record(sender, step, decision, elapsed_ms=elapsed_ms)
             return decision
         if step.apply is None:
-            _refuse(sender, step, decision, (f"{decision.kind}_unsupported", "This hook cannot be paused."))
+            refuse(sender, step, decision, (f"{decision.kind}_unsupported", "This hook cannot be paused."))
 
         record(sender, step, decision, elapsed_ms=elapsed_ms, sent=None)
         yield from sender.outbox.deliver()
@@ -81,7 +78,7 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
             yield Sleep(min(seconds, _LONGEST_PAUSE_SECONDS) / MAX_DEFERRALS)
             continue
         if approved:
-            _refuse(sender, step, decision, ("asked_again", "The Guardian did not accept the approval."))
+            refuse(sender, step, decision, ("asked_again", "The Guardian did not accept the approval."))
         payload = yield from _with_approval(sender, step, decision)
         approved = True
 
@@ -90,90 +87,6 @@ def tell(sender: Sender, method: str, payload: Json, outcome: str) -> Flow[None]
     """Sends a step that says how something ended, and that no verdict can stop."""
     yield from judge(sender, Step(method, payload, {"outcome": outcome}, can_block=False))
     yield from sender.outbox.deliver()
-
-
-def settle_failure(sender: Sender, step: Step, failure: DecisionFailure) -> None:
-    """Raises `Denied` unless the step may go on without a verdict."""
-    # There are no terms yet if the handshake is what failed.
-    terms = sender.terms
-    sender.session.failures[failure.failure] += 1
-    if failure.must_enforce:
-        sender.harness.enforce()
-    proceeds = sender.harness.emitter.proceeds_after(failure, terms)
-    blocked = step.can_block and not proceeds and not sender.harness.watching
-    if terms is None:
-        event = "session_refused" if blocked else "unguarded_session_bypass"
-    elif not step.can_block:
-        event = "decision_failure"
-    else:
-        event = "decision_failure_fail_closed" if blocked else "fail_open_bypass"
-    codes = [failure.reason] if failure.failure == failures.HANDSHAKE_FAILURE and failure.reason else []
-    # A step that was never sent has no id yet, and its refusal needs one to be found by.
-    if blocked and step.request_id is None:
-        step.request_id = new_id()
-    record(
-        sender,
-        step,
-        None,
-        event=event,
-        decision=DENY if step.can_block and not proceeds else ALLOW,
-        blocked=blocked,
-        reasoning=failure.detail,
-        reason_codes=codes,
-        failure=failure.failure,
-        error_code=failure.error_code,
-    )
-    if blocked:
-        raise Denied(
-            method=step.method,
-            reasoning=failure.detail,
-            reason_codes=codes,
-            failure=failure.failure,
-            request_id=step.request_id,
-        ) from None
-
-
-def own_failure(error: Exception) -> DecisionFailure:
-    """Something that we cannot read, or a bug of ours. Either blocks under any posture."""
-    if isinstance(error, Unreadable):
-        return DecisionFailure(
-            failures.OBSERVED_AGENT_ERROR, f"It cannot be judged: {str(error).rstrip('.')}."
-        )
-    # The error's own text may quote the traffic, so only its type and place are given.
-    place = error.__traceback__
-    while place is not None and place.tb_next is not None:
-        place = place.tb_next
-    where = f" in {place.tb_frame.f_globals.get('__name__')}, line {place.tb_lineno}" if place else ""
-    return DecisionFailure(failures.OBSERVED_AGENT_ERROR, f"acs-harness met {type(error).__name__}{where}.")
-
-
-def send_step(sender: Sender, terms: Terms, step: Step, payload: Json) -> Flow[Decision]:
-    session = sender.session
-    step.request_id = step.fixed_id or new_id()
-    message = Message(step.method, payload, sender.metadata_for(step.method), sender.tenant, step.request_id)
-    session.step_count += 1
-    sender.steps_sent += 1
-    step.may_be_allowed = True
-    try:
-        decision = yield from sender.harness.emitter.send(session, terms, message)
-    except DecisionFailure as failure:
-        if failure.error_code == failures.NOT_NEGOTIATED_CODE:
-            # A run under way is refused, since the Guardian has forgotten what it did. The next starts anew.
-            session.started = False
-            if step.restartable:
-                raise StaleSession(closed=False) from None
-        raise
-    except Exception as error:
-        raise own_failure(error) from None
-    step.may_be_allowed = decision.kind in (ALLOW, MODIFY)
-    if message.normalized:
-        logger.info("envelope_normalized: %s held values that canonical JSON cannot encode.", step.method)
-        step.facts["normalized"] = True
-    if step.restartable and decision.kind == DENY and failures.SESSION_CLOSED in decision.reason_codes:
-        raise StaleSession(closed=True)
-    if decision.notice is not None:
-        sender.outbox.add(sender.on_notice, notice_from(decision.notice))
-    return decision
 
 
 def _report_unevaluated(sender: Sender, step: Step) -> None:
@@ -208,7 +121,7 @@ def _apply(sender: Sender, step: Step, decision: Decision, *, masks: bool) -> No
     except Exception as error:
         problem = own_failure(error).detail
     why = f"The modify cannot be applied: {problem.rstrip('.')}."
-    _refuse(sender, step, decision, ("modify_unsupported", why), event="modify_unsupported", changes=())
+    refuse(sender, step, decision, ("modify_unsupported", why), event="modify_unsupported", changes=())
 
 
 def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]:
@@ -218,7 +131,7 @@ def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]
     elif decision.result["defer_details"].get("timeout_decision") == ASK:
         details = {**_DEFERRED_ASK, "question": decision.reasoning}
     else:
-        _refuse(sender, step, decision, ("defer_expired", "The Guardian deferred it until time ran out."))
+        refuse(sender, step, decision, ("defer_expired", "The Guardian deferred it until time ran out."))
     payload = to_json(step.payload)
     arguments = payload.get("arguments")
     request = ApprovalRequest(
@@ -235,7 +148,7 @@ def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]
         payload=payload,
     )
     if refusal := (yield from refusal_of(sender.approver, request)):
-        _refuse(sender, step, decision, refusal)
+        refuse(sender, step, decision, refusal)
     answer = {
         "ask_request_id": step.request_id,
         "answer": "approve",
@@ -243,20 +156,3 @@ def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]
         "assurance": "declared",
     }
     return {**step.payload, "x_acs_lab_ask_answer": answer}
-
-
-def _refuse(
-    sender: Sender,
-    step: Step,
-    source: Decision,
-    own_reason: tuple[str, str] | None = None,
-    **outcome: Unpack[Outcome],
-) -> NoReturn:
-    """`own_reason` is a code and a sentence, where the harness turns another decision into a deny."""
-    reasoning, codes = source.reasoning, source.reason_codes
-    if own_reason is not None:
-        code, why = own_reason
-        reasoning, codes = f"{reasoning} {why}".strip(), [code]
-    outcome.update({"decision": DENY, "blocked": True, "reasoning": reasoning, "reason_codes": codes})
-    record(sender, step, source, **outcome)
-    raise Denied(method=step.method, reasoning=reasoning, reason_codes=codes, request_id=step.request_id)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from acs_harness.judging.judge import send_step
 from acs_harness.judging.sender import Sender
+from acs_harness.judging.sending import send_step
 from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import Json

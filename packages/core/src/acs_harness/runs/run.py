@@ -153,6 +153,9 @@ class Run(ABC):
                 yield from call.fail("abandoned" if isinstance(error, Exception) else error)
         for turn in self.turns:
             yield from turn.release()
+            late = yield from turn.settle_queued_steps()
+            if error is None:
+                refusal = refusal or late
         if refusal is not None and not isinstance(error, self.denied):
             raise refusal.as_type(self.denied) from (None if isinstance(error, Denied) else error)
 

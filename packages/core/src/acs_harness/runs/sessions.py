@@ -7,8 +7,10 @@ from contextlib import suppress
 from acs_harness.emitter.sessions import Session, SessionName
 from acs_harness.errors import Denied
 from acs_harness.judging.harness import DEFAULT_AGENT, Harness
-from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure, tell
+from acs_harness.judging.judge import judge, tell
+from acs_harness.judging.refusing import own_failure, settle_failure
 from acs_harness.judging.sender import Sender
+from acs_harness.judging.sending import StaleSession
 from acs_harness.judging.step import Step
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import known
@@ -44,6 +46,8 @@ def join_session(sender: Sender, identity: Identity) -> Flow[None]:
             settle_failure(sender, Step(methods.HELLO, {}, request_id=session.hello_id), failure)
             return
         sender.agree(session.terms)
+        # Only the turn that has just shaken hands knows what the hello says to be up to date.
+        sender.renew_queueing(session.terms.additions if session.terms else {})
         payload = known(user_identity=identity.user_context() or None)
         yield from judge(sender, Step(methods.SESSION_START, payload, restartable=session.name is not None))
         session.started = True

@@ -16,9 +16,11 @@ from acs_harness.emitter.tracing import is_tracing
 from acs_harness.errors import Denied
 from acs_harness.judging.callbacks import Outbox, log_notice
 from acs_harness.judging.harness import Harness
-from acs_harness.judging.judge import StaleSession, judge, own_failure, settle_failure, tell
+from acs_harness.judging.judge import judge, tell
 from acs_harness.judging.records import record_own_refusal
+from acs_harness.judging.refusing import own_failure, settle_failure
 from acs_harness.judging.sender import Sender
+from acs_harness.judging.sending import StaleSession
 from acs_harness.judging.step import Facts, Step
 from acs_harness.judging.withdrawal import withdraw
 from acs_harness.protocol import failures, methods
@@ -174,8 +176,23 @@ class Turn:
             had_opened = self._state == "closed"
         if had_opened:
             yield from self._close()
+            if (sender := self._sender) is not None:
+                sender.queues, sender.may_queue = False, frozenset()
+                yield from self._flush()
         if self.parent is not None:
             yield from self.parent.release()
+
+    def settle_queued_steps(self) -> Flow[Denied | None]:
+        """Waits for the verdicts on the steps that did not wait. Returns the refusal of one, if any."""
+        if (sender := self._sender) is None or self._fork_generation != forks.generation:
+            return None
+        yield from self._flush()
+        return sender.take_late_refusal()
+
+    def _flush(self) -> Flow[None]:
+        yield from self.harness.emitter.flush(self.session)
+        if self._outbox.waiting:
+            yield from self._outbox.deliver()
 
     def _move(self, event: Event) -> bool:
         """True if the event changed the state."""
@@ -342,6 +359,7 @@ class StandInTurn(Turn):
         super().__init__(harness, Identity(user=name.user, tenant=name.tenant) if name else Identity())
         self.detached = detached
         self._speak_in(session)
+        self.sender.queues = False
         if in_callback:
             self._outbox.muted, self.sender.approver = True, None
         if session.started:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Denied
-from acs_harness.judging.judge import own_failure
+from acs_harness.judging.refusing import own_failure
 from acs_harness.protocol import failures
 from acs_harness.wire.exchange import Reply
 from acs_harness.wire.relay import Relay

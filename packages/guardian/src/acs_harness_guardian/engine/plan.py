@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from acs_harness_guardian.engine.family import FIELDS, TOOLS, Touched
+from acs_harness_guardian.engine.queueing import queueing_advice
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.engine.recording import own_variables
 from acs_harness_guardian.policy.model import Policy
@@ -60,6 +61,7 @@ class Plan:
         budget.conclude(self.ruling, left)
         if self.step.session.get("remembers") and (news := self._news_for_harness()):
             self.ruling.data["known"] = news
+        self.ruling.data |= queueing_advice(self.policy, self.step)
         verdict = self.ruling.verdict(self.policy.name, self.policy.digest)
         if self.ruling.mask and verdict["decision"] in ("allow", "modify") and not self.step.harness_watches:
             verdict.setdefault("policy_data", {})["mask"] = MASK.for_harness(self.policy.rules, self.ruling)

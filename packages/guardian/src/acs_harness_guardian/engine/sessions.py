@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from acs_harness.protocol import methods
+from acs_harness.protocol import batches, methods
 from acs_harness.protocol.signing import ALGORITHM
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.variables import CALLER, TEXT
 from acs_harness_guardian.engine import addresses
 from acs_harness_guardian.engine.decide import may_hold_later
+from acs_harness_guardian.engine.queueing import queueing_advice
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.engine.stored import Stored
 from acs_harness_guardian.policy.model import Policy
@@ -67,7 +68,7 @@ def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json,
         "approver_types_supported": ["human"],
         "policy_requires_provenance": False,
         "profiles_accepted": [],
-        "x_harness": additions,
+        "x_harness": additions | queueing_advice(policy, step),
     }, effects
 
 
@@ -146,6 +147,7 @@ def _offered_in(hello: Request, policy: Policy) -> SessionRecord:
         policy=policy.digest,
         stream_filter=rpc.optional(extra, "stream_filter", bool),
         mask=rpc.optional(extra, "mask", bool),
+        may_queue=rpc.optional(extra, batches.MEMBER, bool),
         remembers=rpc.optional(extra, "remembers", bool),
     )
     if keys := addresses.of_name(hello):

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from acs_harness.protocol import methods
+from acs_harness.protocol import batches, methods
 from acs_harness.protocol.canonical import NotCanonical, canonical_json
 from acs_harness.protocol.signing import Signer
 from acs_harness_guardian import rpc
@@ -26,22 +26,29 @@ def exchange(body: bytes, keyring: Keyring, service: Service) -> tuple[int, byte
         envelope = orjson.loads(body)
     except orjson.JSONDecodeError:
         return 400, reject(service, None, RpcError(rpc.PARSE_ERROR, "The body is not JSON in UTF-8"))
+    if isinstance(envelope, list) and 0 < len(envelope) <= batches.MAX_STEPS:
+        # A batch's steps are judged in order, since each may bear on the next.
+        return 200, b"[%s]" % b",".join(_answer(each, keyring, service) for each in envelope)
+    return 200, _answer(envelope, keyring, service)
+
+
+def _answer(envelope: Any, keyring: Keyring, service: Service) -> bytes:
     try:
         request = Request(envelope)
         if request.method == methods.PING:
-            return 200, orjson.dumps(service.engine.answer(request))
+            return orjson.dumps(service.engine.answer(request))
         key = _key_named_by(request, keyring)
         signer = keyring.signer(key.secret, key.rights.key_id, request.session_id)
         request_hash = _verified_hash(envelope, signer)
         request.rights = key.rights
     except RpcError as error:
-        return 200, reject(service, envelope, error)
+        return reject(service, envelope, error)
     try:
         _check_timestamp(request)
         reply = {"jsonrpc": "2.0", "id": request.id, "result": service.answer(request, request_hash)}
     except RpcError as error:
         reply = error_reply(envelope, error)
-    return 200, signer.sign(reply, "result" if "result" in reply else "error")
+    return signer.sign(reply, "result" if "result" in reply else "error")
 
 
 def reject(service: Service, envelope: Any, error: RpcError) -> bytes:

@@ -67,6 +67,8 @@ class SessionRecord(TypedDict, total=False):
     mask: bool
     # The harness keeps a copy of what the session has touched.
     remembers: bool
+    # The harness can send steps in batches.
+    may_queue: bool
     # The rest of these are set for a named session only. The two keys lead to records of their own.
     name: str
     generation: int
