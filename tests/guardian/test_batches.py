@@ -53,7 +53,7 @@ class Front:
         async def again():
             return {"type": "http.request", "body": body}
 
-        await self.app(scope, again, send)
+        return await self.app(scope, again, send)
 
     def use(self, policy):
         self.app.routes[0].app._service.engine.use(load_policy(policy))

@@ -20,12 +20,13 @@ from acs_harness.protocol import methods
 from acs_harness.protocol.decisions import ALLOW, DENY, Decision
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.handshake import Terms
+from acs_harness.protocol.links import GATEWAY_PROVIDER
 
 
 def queue_step(sender: Sender, terms: Terms, step: Step) -> bool:
     """False if the step must wait for its verdict after all."""
     # A gateway's link to a call must lapse as soon as the call ends.
-    if (step.facts.get("sent") or {}).get("provider") == "gateway":
+    if (step.facts.get("sent") or {}).get("provider") == GATEWAY_PROVIDER:
         return False
     # The step's span belongs under the span that is open now.
     settle = partial(contextvars.copy_context().run, _settle_queued, sender, step)
