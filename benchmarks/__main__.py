@@ -21,6 +21,7 @@ NAMES = [
     "stream_filter",
     "other_traffic",
     "serve",
+    "fleet",
     "scaling",
     "memory",
 ]

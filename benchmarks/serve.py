@@ -31,12 +31,12 @@ def figures() -> Iterator[Figure]:
 def _rounds(policy: Path) -> Rounds:
     with servers.guardian(policy) as guardian, servers.app("echo") as echo:
         envelopes = CallEnvelopes(guardian)
-        with _load(guardian, envelopes, check_allowed) as ours, _load(echo, envelopes, len) as theirs:
+        with load(guardian, envelopes, check_allowed) as ours, load(echo, envelopes, len) as theirs:
             return Rounds(ROUNDS, serve=ours, echo=theirs)
 
 
 @contextmanager
-def _load(origin: str, envelopes: CallEnvelopes, check: Callable[[bytes], object]) -> Iterator[Side]:
+def load(origin: str, envelopes: CallEnvelopes, check: Callable[[bytes], object]) -> Iterator[Side]:
     """Plain sockets and envelopes signed beforehand, since an HTTP client would be slower than the server."""
 
     def one_round() -> list[float]:

@@ -21,8 +21,8 @@ KEY_ID = "benchmark"
 _UVICORN_OPTIONS = "--ws none --no-access-log --no-proxy-headers --no-server-header --timeout-keep-alive 75"
 
 
-def guardian(policy: Path) -> AbstractContextManager[str]:
-    return _server("acs_harness", "serve", "--policy", str(policy))
+def guardian(policy: Path, *options: str) -> AbstractContextManager[str]:
+    return _server("acs_harness", "serve", "--policy", str(policy), *options)
 
 
 def app(name: str, module: str = "apps", options: Sequence[str] = ()) -> AbstractContextManager[str]:

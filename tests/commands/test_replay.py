@@ -124,6 +124,20 @@ def test_lines_of_the_last_release_are_undecided_where_they_lack_a_variable(repl
     assert replay(RELEASED, "- {id: few, budget: {calls: 1, per: agent}}")[0]["newly_blocked"] > 0
 
 
+def test_a_gateways_hop_has_the_applications_labels_and_is_charged_once(replay, policy, tmp_path):
+    path = tmp_path / "decisions.jsonl"
+    with TestClient(create_app(str(policy()), Keyring({KEY_ID: SECRET}), log_file=str(path))) as client:
+        app = Session(over_http(client), user="ada").start()
+        app.tool("crm")
+        call = app.call("alias", provider="gateway", extra={"gateways": ["gateway"]})
+        proxy = Session(over_http(client), marks={"link": call["policy_data"]["link"]}).start()
+        proxy.result(proxy.call(extra={"supersedes": call["request_id"]}), used=(1, 1))
+        app.result(call, used=(1, 1))
+    assert replay(path, "- {id: usd, budget: {usd: 1, per: user}}") == ({"calls": 2}, [])
+    at_proxy = STAY.replace("labels'", """labels && model.provider == "openai"'""")
+    assert replay(path, CRM, at_proxy) == ({"calls": 2, "newly_blocked": 1}, ["stay"])
+
+
 def test_names_stay_text(command, policy, log):
     status, output, _ = command("replay", log, "--policy", policy())
     assert (status, "\x1b" in output, r"\x1b[31mred" in output) == (0, False, True)

@@ -14,7 +14,8 @@ from acs_harness.errors import ConfigError
 from acs_harness.protocol.projection import to_json
 
 FORMAT_VERSION = 1
-_EMPTY: tuple[object, ...] = (None, "", (), [])
+# A field of one of these types is left out when it is empty.
+_LEFT_OUT = frozenset({type(None), str, tuple, list})
 
 
 class AuditFile:
@@ -41,7 +42,8 @@ class AuditFile:
 
 
 def encode_record(fields: Mapping[str, Any]) -> bytes:
-    record = {"v": FORMAT_VERSION} | {name: value for name, value in fields.items() if value not in _EMPTY}
+    given = {name: value for name, value in fields.items() if value or type(value) not in _LEFT_OUT}
+    record = {"v": FORMAT_VERSION, **given}
     try:
         return orjson.dumps(record)
     except TypeError:

@@ -16,6 +16,7 @@ IN_PAYLOAD: dict[str, dict[str, tuple[str, ...]]] = {
         "temperature": ("temperature",),
         "tools_in_history": ("x_harness", "tools_in_history"),
         "tool_text_in_instructions": ("x_harness", "tool_text_in_instructions"),
+        "gateways": ("x_harness", "gateways"),
         "stored_answer": ("x_harness", "stored_answer"),
     },
     methods.MODEL_CALL_RESULT: {"response_id": ("response_id",), "finish_reasons": ("finish_reasons",)},

@@ -68,7 +68,7 @@ def _ask_store(policy: Policy, store: Store, audit_file: str | None, method: str
     """Whoever can open the state is its admin."""
 
     def record(fields: Json) -> None:
-        line = {"time": timestamp(), "method": method, "decision": "allow", "policy": policy.digest}
+        line: Json = {"time": timestamp(), "method": method, "decision": "allow", "policy": policy.digest}
         try:
             if audit_file:
                 AuditFile(audit_file).append(Verdict(**line | {"agent": "", "session": ""} | fields))

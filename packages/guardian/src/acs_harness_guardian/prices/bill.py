@@ -37,7 +37,8 @@ class Bill:
     @classmethod
     def read(cls, usage: Any, model: Any, billing: Any) -> Bill:
         """A figure of the wrong type counts as not given."""
-        facts = as_object(billing)
+        if not (facts := as_object(billing)):
+            return cls(_counts(usage, USAGE_FIELDS), as_text(model) or "")
         tier, asked_tier = read_tier(facts.get("tier")), read_tier(facts.get("asked_tier"))
         cost, others = as_number(facts.get("cost_usd")), facts.get("other_models")
         return cls(
@@ -70,11 +71,12 @@ class Bill:
 
 
 def read_tier(given: Any) -> dict[str, str]:
-    tier = as_object(given)
+    if not (tier := as_object(given)):
+        return {}
     return {name: word for name in ("service_tier", "speed") if (word := as_text(tier.get(name)))}
 
 
 def _counts(given: Any, names: tuple[str, ...]) -> dict[str, int]:
     if not (counts := as_object(given)):
         return {}
-    return {name: count for name in names if (count := as_count(counts.get(name))) is not None}
+    return {name: count for name in names if name in counts and (count := as_count(counts[name])) is not None}

@@ -91,6 +91,11 @@ class Sessions:
             labels.sessions.add(child_id)
         keep(self._sessions, child_id, Session(parent.family_id, turn_id, list(parent.labels), is_new=False))
 
+    def continue_in(self, line: Line, application: Session, turn_id: str) -> Session:
+        """A gateway's session has the labels and the budgets of the call that it continues."""
+        session = Session(application.family_id, turn_id, list(application.labels), is_new=False)
+        return keep(self._sessions, line.session, session)
+
     def end(self, line: Line) -> None:
         for labels in self._sessions.pop(line.session).labels[1:]:
             labels.sessions.discard(line.session)

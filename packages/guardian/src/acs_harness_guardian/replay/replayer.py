@@ -45,6 +45,8 @@ _RESERVATION = Address(Kind.CALL, "")
 @dataclass(slots=True)
 class _Call:
     comparison: Comparison
+    session: Session
+    turn_id: str
     # As the new policy sends it.
     values: Json
     reservation: CallRecord
@@ -98,6 +100,8 @@ class Replayer:
             return
         if earlier := self._open.pop(line.supersedes, None):
             self._accounts.commit(release(earlier.reservation))
+            if earlier.session is not session:
+                session = self._sessions.continue_in(line, earlier.session, earlier.turn_id)
         tried = self._decide(line, session, values_of(line))
         step, ruling = tried.step, tried.ruling
         reservation = cast("CallRecord", self._accounts.get(_RESERVATION) or {})
@@ -109,10 +113,10 @@ class Replayer:
             values = {name: value for name, value in values.items() if not name.startswith("server.")}
             values |= place.variables()
             reservation = cast("CallRecord", {"estimated_input_tokens": 0, **values, **reservation})
-        call = _Call(self._compare(line, tried), values, reservation, stays, not self._is_answer(line))
-        comparison = call.comparison
+        comparison = self._compare(line, tried)
+        call = _Call(comparison, session, step.turn_id, values, reservation, stays, not self._is_answer(line))
         if earlier:
-            # The seam's verdicts belong to the request that repeats it.
+            # The verdicts at a seam, or before a gateway, belong to the request that repeats it.
             comparison.after = earlier.comparison.after.then(comparison.after)
             comparison.before = earlier.comparison.before.then(comparison.before)
             comparison.open_rules |= earlier.comparison.open_rules

@@ -68,6 +68,7 @@ def settings_of(line: Line) -> Json:
         "temperature": as_number(kept.get("temperature")),
         "tier": as_object(line.billing).get("asked_tier"),
         "tools_in_history": strings(kept, "tools_in_history"),
+        "gateways": strings(kept, "gateways"),
         "stored_answer": kept.get("stored_answer") is True,
     }
 

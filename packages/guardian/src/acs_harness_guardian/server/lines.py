@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from acs_harness.formats.json_body import as_object, as_text
+from acs_harness.formats.json_body import as_object
 from acs_harness.protocol import failures, methods
 from acs_harness.protocol.envelope import known, timestamp
 from acs_harness.protocol.variables import recorded_variables
@@ -58,17 +58,20 @@ def line_of_error(request: Request, error: RpcError, event: str | None = None) -
 def line_of_verdict(request: Request, judgement: Judgement) -> Json:
     result, plan = judgement
     line, decision = caller_of(request), result["decision"]
-    watched = result.get("policy_data", {}).get("watched", ())
+    data = result.get("policy_data", {})
     line |= {
         "decision": decision,
         "blocked": decision == "deny" and line["mode"] != "watch" and request.method not in CLOSING_METHODS,
-        "reasoning": result.get("reasoning"),
-        "reason_codes": result.get("reason_codes"),
-        "rule_ids": [reference["rule_id"] for reference in result.get("policy_references", ())],
-        "watched": [{"rule_id": entry["rule_id"], "decision": entry["decision"]} for entry in watched],
-        "found": result.get("policy_data", {}).get("found"),
+        "found": data.get("found"),
         "chain_hash": result.get("chain_hash"),
     }
+    if "reason_codes" in result:
+        line["reasoning"], line["reason_codes"] = result.get("reasoning"), result["reason_codes"]
+        line["rule_ids"] = [reference["rule_id"] for reference in result.get("policy_references", ())]
+    if "watched" in data:
+        line["watched"] = [
+            {"rule_id": each["rule_id"], "decision": each["decision"]} for each in data["watched"]
+        ]
     payload = request.payload
     if request.method in methods.TOOL_HOOKS:
         line["tool"] = _name(as_object(payload.get("tool")).get("name"))
@@ -95,18 +98,24 @@ def _of_model_call(plan: Plan, result: Json) -> Json:
         "changes": _changes(changed, call),
     }
     if step.method == methods.MODEL_CALL_REQUEST:
-        tier = read_tier(step.tier)
+        tier, asked = read_tier(step.tier), _destination(call)
+        sent = _destination(plan.ruling.sent_to(step).variables()) if plan.ruling.destination else asked
         return fields | {
             "gate": _name(extra.get("gate")),
             "supersedes": _name(extra.get("supersedes")),
-            "asked": _destination(call),
-            "sent": _destination(plan.ruling.sent_to(step).variables()) if plan.goes_ahead else None,
+            "asked": asked,
+            "sent": sent if plan.goes_ahead else None,
             "billing": {"asked_tier": tier} if tier else None,
         }
     bill, sent = Bill.of_result(step.payload), _destination(call)
-    asked = {name: _name(call.get(f"asked.{name}")) for name in ("model", "provider", "address")}
+    asked = sent
+    if (call.get("asked.model"), call.get("asked.provider")) != (
+        call.get("model.name"),
+        call.get("model.provider"),
+    ):
+        asked = known(**{name: _name(call.get(f"asked.{name}")) for name in ("model", "provider", "address")})
     return fields | {
-        "asked": sent if sent is None or asked.items() <= sent.items() else known(**asked),
+        "asked": asked,
         "sent": sent,
         "answering_model": _name(bill.model),
         "usage": bill.usage or None,
@@ -141,4 +150,4 @@ def _destination(variables: Record) -> Json | None:
 
 
 def _name(value: Any) -> str | None:
-    return text[:_LONGEST_NAME] if (text := as_text(value)) else None
+    return value[:_LONGEST_NAME] if value and type(value) is str else None
