@@ -93,7 +93,9 @@ def test_the_guardian_is_told_the_same(stage, usage):
     assert sections_of(seam.result["content"]) == sections_of(wire.result["content"])
     for name in ("model", "operation", "max_tokens"):
         assert seam.request[name] == wire.request[name]
-    assert _counts(seam.result) == _counts(wire.result)
+    # Chat Completions streams its usage only on request, and only the wire gate can add one.
+    is_unasked = seam.sent.stream and stage.driver.api == "chat" and "stream_options" not in seam.sent.json
+    assert _counts(seam.result) == (None if is_unasked else _counts(wire.result))
     assert _counts(wire.result) == ([30, 20, 10, 5] if usage.input else None)
 
 
@@ -107,7 +109,7 @@ def test_a_verdict_has_the_same_effect(stage):
     stage.guardian.on("modelCallRequest").redact(SECRET).cap(50).override(
         model="small-model", temperature=0.25
     )
-    stage.guardian.on("agentResponse").redact(SECRET)
+    stage.guardian.on("modelCallResult").redact(SECRET)
     wire, seam = through_both_gates(stage, Usage())
 
     # The instructions, the prompt, the tool's description, call and result, and the note.
@@ -122,9 +124,10 @@ def test_a_verdict_has_the_same_effect(stage):
 
 
 def _comparable(node):
-    """A request less its ids and the wire gate's asking for usage, with JSON that travels as text parsed."""
+    """A request with JSON that travels as text parsed."""
     if isinstance(node, dict):
-        ignored = ("id", "stream_options", "prompt_cache_key")
+        # Only the wire gate can ask for usage, or write a limit under a second name.
+        ignored = ("id", "prompt_cache_key", "stream_options", "max_tokens", "max_completion_tokens")
         return {name: _comparable(value) for name, value in node.items() if name not in ignored}
     if isinstance(node, list):
         return list(map(_comparable, node))
