@@ -52,10 +52,10 @@ class Customers:
         self.looked_up = []
         self._stage = stage
 
-        def lookup(key: str) -> str:
+        def lookup(key: str) -> dict:
             """Look up a customer."""
             self.looked_up.append(key)
-            return json.dumps({"customer_name": NAME})
+            return {"customer_name": NAME}
 
         self.tools = [lookup]
 

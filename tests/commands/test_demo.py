@@ -23,7 +23,7 @@ def tokens_in(usage):
     return usage.get("total_tokens") or usage["input_tokens"] + usage["output_tokens"]
 
 
-def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, tmp_path):
+def test_it_shows_six_cases_and_ignores_the_users_settings(guardian, provider, tmp_path):
     """Every setting points at a server of this test, or at the folder, and none may be used."""
     settings = {
         **guardian.env,
@@ -44,6 +44,8 @@ def test_it_shows_five_cases_and_ignores_the_users_settings(guardian, provider, 
     assert [row[:4] for row in rows(done.stdout.replace("|", " "))] == [
         ["main", "outside claude-opus-5", "allow", "outside claude-opus-5"],
         ["main", "outside claude-opus-5", "reroute", "inhouse llama-4"],
+        ["main", "outside gpt-4.1", "mask", "outside gpt-4.1"],
+        ["main", "outside gpt-4.1", "mask", "outside gpt-4.1"],
         ["main", "outside gpt-4.1", "deny", "nowhere"],
         ["compaction", "outside gpt-4.1-mini", "cap", "outside gpt-4.1-mini"],
         ["main", "outside gpt-4.1", "allow", "outside gpt-4.1"],
@@ -74,10 +76,11 @@ def test_the_table_is_what_the_servers_received(command, monkeypatch, tmp_path):
     ]
     assert [name for name, request, _ in received if "$48,000" in str(request)] == ["inhouse"]
     assert not [request for _, request, _ in received if "full refund" in str(request)]
-    assert 200 in (received[2][1].get("max_tokens"), received[2][1].get("max_completion_tokens"))
+    assert "kim@" not in str(received) and "Answer: Sent to kim@example.com." in output
+    assert 200 in (received[4][1].get("max_tokens"), received[4][1].get("max_completion_tokens"))
 
     report = json.loads(command(*output.rpartition("Next: acs-harness ")[2].split(), "--json")[1])
-    assert (len(report["rules"]), report["total"]["unpriced"]) == (5, 0)
+    assert (len(report["rules"]), report["total"]["unpriced"]) == (6, 0)
     status, _, errors = command("demo", "--keep", tmp_path / "kept")
     assert status == 2
     assert "Name a new folder" in errors

@@ -11,7 +11,7 @@ import anthropic
 import openai
 import pytest
 
-from acs_harness import ConfigError, Denied, Guard
+from acs_harness import ConfigError, Denied, Guard, cli
 from acs_harness.masking import memory
 from acs_harness.protocol.placeholders import PLACEHOLDER
 from tests.core.toy import ToyModel, run_agent
@@ -134,6 +134,28 @@ def test_a_value_is_masked_wherever_it_is_a_whole_word(guard_under, ask, sent):
         "Al",
         '[{"customer_name": "#"}, {"customer_name": "#", "#": 1}]',
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{'customer_name': \"O'Neil\", 'city': 'Oslo'}", "{'customer_name': \"#\", 'city': 'Oslo'}"),
+        ("Row(customer_name='Ada L', age=41)", "Row(customer_name='#', age=41)"),
+        (
+            'Tool: {"customer_name": {"a": ["Ada", 7]}, "n": 1}',
+            'Tool: {"customer_name": {"a": ["#", #]}, "n": 1}',
+        ),
+        (r'Tool: "{\"customer_name\": \"Ada\"}"', r'Tool: "{\"customer_name\": \"#\"}"'),
+        (
+            "Say 'customer_name': it is 'fine'. customer_name=None",
+            "Say 'customer_name': it is 'fine'. customer_name=None",
+        ),
+    ],
+)
+def test_keys_are_found_in_a_repr_and_in_json_that_prose_quotes(text, expected, guard_under, ask, sent):
+    with guard_under().scope():
+        assert ask(text).content == text
+    assert re.sub(PLACEHOLDER, "#", sent()[0]) == expected
 
 
 @pytest.mark.parametrize("value", ["city", "E-123456"])
@@ -439,6 +461,23 @@ def test_a_mask_that_cannot_be_followed_is_a_deny(mask, guardian):
 def test_another_guardians_member_of_that_name_is_ignored(guardian):
     guardian.on("modelCallRequest").reply({"policy_data": {"mask": "all"}})
     assert run_agent(guardian.guard(), ToyModel().ask) == "Fine."
+
+
+@pytest.mark.parametrize(("mode", "changed"), [("watch", 0), ("enforce", 2)])
+def test_the_report_says_which_agent_sends_which_kind_where(
+    mode, changed, guard_under, ask, provider, tmp_path, capsys
+):
+    audit = str(tmp_path / "audit.jsonl")
+    with guard_under(mode=mode, audit_file=audit, agent_id="billing").scope():
+        ask(f"{EMAIL}, bob@example.com")
+        ask("Hello")
+        ask(EMAIL)
+    assert cli.main(["report", audit, "--json"]) == 0
+    where = {"agent": "billing", "kind": "email", "destination": f"127.0.0.1:{provider.port}"}
+    counts = {"calls": 2, "values": 3, "blocked": 0, "changed": changed}
+    assert json.loads(capsys.readouterr().out)["found"] == [where | counts]
+    assert cli.main(["report", audit]) == 0
+    assert "billing: email to 127.0.0.1" in capsys.readouterr().out
 
 
 def test_no_value_is_in_any_record(guard_under, ask, provider, tmp_path, monkeypatch, caplog):

@@ -19,7 +19,7 @@ version: 2
 rules:
   - id: r
     hook: [modelCallRequest, modelCallResult]
-    redact: '\b\d{4}(?:[ -]?\d{4}){3}\b|pin=\S+|\b(Smith|José|Иван)\b|ORDR[A-Z]{8}|"password":\s*"[^"]*"'
+    redact: '\b\d{4}(?:[ -]?\d{4}){3}\b|pin=\S+|2019|\b(Smith|José|Иван)\b|ORDR[A-Z]{8}|"password":\s*"[^"]*"'
   - {id: clean, when: 'size(tool_text_in_instructions) > 0', deny: No.}
 """
 
@@ -93,6 +93,10 @@ def test_an_inline_text_file_is_text(path, post):
         ({"run": "deploy pin=4417", "n": 7}, {"run": "deploy [REDACTED]", "n": 7}),
         ({"run": 'echo "pin=4417" now'}, {"run": 'echo "[REDACTED] now'}),
         ({"order": NUMBER, "done": True}, {"order": "[REDACTED]", "done": True}),
+        (
+            {"note": "it\u2019s 2019", "also": "it\u2019s"},
+            {"note": "it\u2019s [REDACTED]", "also": "it\u2019s"},
+        ),
         ({"share": 0.4111111111111111}, {"share": 0.4111111111111111}),
         ({"password": "hunter2", "user": "pat"}, {"password": "[REDACTED]", "user": "pat"}),
     ],

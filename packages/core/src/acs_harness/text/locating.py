@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from acs_harness.text.documents import Token, holds_json, json_tokens, opens_json
 from acs_harness.text.files import data_url, decoded_text, is_base64, is_text_type
+from acs_harness.text.literals import keyed_values
 from acs_harness.text.matchers import Matcher
 from acs_harness.text.readings import ESCAPE, Reading, unescaped
 from acs_harness.text.spans import Span
@@ -75,7 +76,7 @@ class _Locator:
                 return self._in_json(text, depth + 1)
             if (url := data_url(text)) and is_text_type(url[0]):
                 return self._in_file(text, url[1], depth + 1)
-        return list(self._search(text))
+        return [*self._search(text), *(span for each in self._keyed for span in keyed_values(text, each))]
 
     def _in_file(self, text: str, start: int, depth: int) -> list[Span]:
         content = decoded_text(text[start:])
@@ -224,13 +225,15 @@ class _KeyedValues:
             starts_inside = match.start >= token.start
             if start >= end or (start, match.matcher) in own_starts:
                 continue
+            # The digits of an escape are not part of the text that it stands for.
+            if start in inside_escapes:
+                continue
             if (starts_inside or is_json) and match.matcher in own_matchers:
                 continue
             if token.is_number:
                 inner = Span(start - token.start, end - token.start, match.matcher)
                 yield from _placed(self._text, token, [inner])
             elif not is_json:
-                start = inside_escapes.get(start, (start, 0))[0]
                 yield Span(start, inside_escapes.get(end, (0, end))[1], match.matcher, 1)
             elif not starts_inside:
                 yield Span(token.start, token.end, match.matcher, 1)

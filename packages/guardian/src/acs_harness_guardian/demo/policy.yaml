@@ -4,6 +4,10 @@ rules:
     when: '"crm_lookup" in session.tools'
     reroute: {route: inhouse, model: llama-4}
 
+  - id: personal-data
+    when: model.provider != "inhouse"
+    mask: {detect: [email, phone, card]}
+
   - id: five-cents-a-user
     budget: {usd: 0.05, per: user}
 

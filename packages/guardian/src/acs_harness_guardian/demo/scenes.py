@@ -1,4 +1,4 @@
-"""Five ordinary LangChain agents. `ACSMiddleware` is all that they know of the harness."""
+"""Six ordinary LangChain agents. `ACSMiddleware` is all that they know of the harness."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ class Scene:
     model: str = "gpt-4.1"
     tools: Sequence[Any] = ()
     middleware: Sequence[Any] = ()
+    # The demo prints the user's message as the outside server received it.
+    shows_prompt: bool = False
 
     def play(self, guard: Guard, base_url: str) -> str | Denied:
         """What the user gets. The messages alternate between the user and the assistant."""
@@ -52,6 +54,11 @@ class Scene:
 def crm_lookup(query: str) -> str:
     """Find a customer's record."""
     return "Acme renews on 1 March, for $48,000."
+
+
+def send_invoice(query: str) -> str:
+    """Mail an invoice."""
+    return f"Sent to {query.split()[-1]}."
 
 
 def read_page(query: str) -> str:
@@ -80,6 +87,16 @@ def make_scenes(base_url: str) -> list[Scene]:
             messages=["When does Acme renew?"],
             model="claude-opus-5",
             tools=[crm_lookup],
+        ),
+        Scene(
+            "Keep personal data from the model",
+            "The model sees a placeholder. The tool and the user get the address.",
+            "personal-data",
+            agent="billing",
+            user="fay",
+            messages=["Mail the invoice to kim@example.com"],
+            tools=[send_invoice],
+            shows_prompt=True,
         ),
         Scene(
             "Stop a call before the money is spent",

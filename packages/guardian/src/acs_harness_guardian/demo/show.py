@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 WIDTH = 80
 _INDENT = "   "
 _COLUMNS = {"Purpose": 11, "Going to": 22, "Verdict": 12, "Went to": 22}
-_CHANGES = {"server": "reroute", "max_tokens": "cap", "content": "redact"}
+_CHANGES = {"server": "reroute", "max_tokens": "cap", "content": "mask"}
 
 
 class Show:
@@ -56,6 +56,11 @@ class Show:
             table.add_row(*self._row(call))
         self._console.print()
         self._console.print(Padding(table, (0, 0, 0, len(_INDENT)), expand=False), width=WIDTH)
+        if scene.shows_prompt:
+            self._say(Text(scene.messages[0]), Text(f"{_INDENT}Typed:  "))
+            self._say(
+                Text(self._servers[0].requests[-1]["messages"][0]["content"]), Text(f"{_INDENT}Sent:   ")
+            )
         if isinstance(outcome, Denied):
             self._say(Text(outcome.reasoning), Text(f"{_INDENT}Denied: ", "red"))
         else:

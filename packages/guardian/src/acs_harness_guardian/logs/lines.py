@@ -54,6 +54,7 @@ class Line:
             (_name(entry, "rule_id"), _name(entry, "decision"))
             for entry in _typed(record, "watched", list) or ()
         ]
+        self.found = _found(_typed(record, "found", dict) or {})
         self.agent = _name(record, "agent")
         self.tenant = _name(record, "tenant")
         self.user = _name(record, "user")
@@ -168,6 +169,12 @@ def _destination(given: Any) -> Destination | None:
     return Destination(
         _name(given, "model"), _name(given, "provider"), _name(given, "address"), _typed(given, "port", int)
     )
+
+
+def _found(counts: dict[str, Any]) -> dict[str, int]:
+    if not all(type(count) is int and count >= 0 for count in counts.values()):
+        raise ValueError("found")
+    return {kind[:MAX_NAME_LENGTH]: count for kind, count in counts.items()}
 
 
 def _usage(given: Any) -> dict[str, int] | None:

@@ -88,6 +88,7 @@ class Call:
         "changes",
         "error_type",
         "findings",
+        "found",
         "has_request",
         "has_result",
         "operation",
@@ -108,6 +109,8 @@ class Call:
         self.sent = line.sent or (self.asked if line.gate == "late" else None)
         self.changes: tuple[str, ...] = ()
         self.findings: frozenset[Finding] = frozenset()
+        # By kind: the values that the rules found in the request.
+        self.found: dict[str, int] = {}
         self.usage: dict[str, int] | None = None
         self.billing: dict[str, Any] | None = None
         self.answering_model = self.error_type = ""
@@ -137,6 +140,7 @@ class Call:
             return
         if line.method == methods.MODEL_CALL_REQUEST:
             self.has_request = True
+            self.found = line.found or self.found
             return
         self.has_result = True
         self.usage = line.usage or self.usage
@@ -189,6 +193,8 @@ class CallJoiner:
             return
         if earlier.replaced_by is None:
             call.take_verdicts(earlier.findings, list(earlier.changes))
+            # What the seam has masked is no longer there for the wire to find.
+            call.found = earlier.found | call.found
         earlier.replaced_by = call
 
     def _keep(self, table: OrderedDict[str, Call], limit: int, key: str, call: Call) -> None:

@@ -34,6 +34,8 @@ GROUPINGS = ("agent", "user", "destination", "model", "purpose")
 MAX_NAMES = 10_000
 OTHERS, UNKNOWN = "(others)", "(unknown)"
 RAN = "ran"
+# What is counted of a kind of data: the requests that held it, and the values in them.
+FOUND = ("calls", "values", BLOCKED, CHANGED)
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -90,8 +92,8 @@ class Tally(Generic[Key]):
     overflow: Key
     rows: defaultdict[Key, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
-    def count(self, key: Key, what: str) -> None:
-        self.rows[key if key in self.rows or len(self.rows) < MAX_NAMES else self.overflow][what] += 1
+    def count(self, key: Key, what: str, amount: int = 1) -> None:
+        self.rows[key if key in self.rows or len(self.rows) < MAX_NAMES else self.overflow][what] += amount
 
     def ranked(self) -> list[tuple[Key, Counter[str]]]:
         return sorted(self.rows.items(), key=lambda row: -row[1].total())
@@ -114,6 +116,8 @@ class Summary:
         self.paths = Tally((OTHERS, OTHERS, OTHERS))
         # By agent and tool: how many calls ran, and how many were blocked.
         self.tools = Tally((OTHERS, OTHERS))
+        # By agent, kind of data and destination.
+        self.found = Tally((OTHERS, OTHERS, OTHERS))
         # Runs and sessions whose model calls are in no line.
         self.unrecorded = 0
         self._prices = prices
@@ -176,6 +180,10 @@ class Summary:
                 {"agent": agent, "name": tool, RAN: row[RAN], BLOCKED: row[BLOCKED]}
                 for (agent, tool), row in self.tools.ranked()
             ],
+            "found": [
+                {"agent": agent, "kind": kind, "destination": destination} | {key: row[key] for key in FOUND}
+                for (agent, kind, destination), row in self.found.ranked()
+            ],
             "failures": [{"name": name, "events": dict(row)} for name, row in self.failures.ranked()],
             "flows": [path._asdict() | {"calls": calls} for path, calls in self.flows().items()],
         }
@@ -194,6 +202,11 @@ class Summary:
         for rows, name in zip(self.groups.values(), names, strict=True):
             rows[name if name in rows or len(rows) < MAX_NAMES else OTHERS].add(amounts.items())
         self._count_rules(call.findings)
+        for kind, values in call.found.items():
+            for what in FOUND:
+                self.found.count(
+                    (names[0], kind, names[2]), what, (amounts | {"values": values}).get(what, 0)
+                )
         outcome = next((name for name in (WOULD_BLOCK, "rerouted", "sent") if name in amounts), "not_sent")
         self.paths.count((names[0], names[4], names[2]), outcome if call.sent else "not_sent")
 

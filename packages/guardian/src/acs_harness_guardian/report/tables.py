@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from acs_harness_guardian.display import counted, printable
 from acs_harness_guardian.report.calls import BLOCKED, EFFECTS
-from acs_harness_guardian.report.summary import GROUPINGS, RAN, Summary, Tally, Totals
+from acs_harness_guardian.report.summary import FOUND, GROUPINGS, RAN, Summary, Tally, Totals
 from acs_harness_guardian.rules.ruling import UNEVALUATED
 
 _CALL_COLUMNS = ["Calls", "Hidden", "Blocked", "Would block", "Tokens in", "Tokens out", "Cost"]
@@ -43,7 +43,7 @@ def headline(summary: Summary) -> list[tuple[str, str]]:
 
 def tables(summary: Summary, top: int) -> list[Table]:
     found = [_by(summary, grouping, top) for grouping in GROUPINGS]
-    found.append(_tools(summary, top))
+    found += [_data(summary, top), _tools(summary, top)]
     found += [_effects("Rule", summary.rules, top), _effects("Other step", summary.steps, top)]
     failures = [
         [printable(name), *_counts(row.total(), row["fail_open_bypass"] + row["unguarded_session_bypass"])]
@@ -96,6 +96,11 @@ def _by(summary: Summary, grouping: str, top: int) -> Table:
         for name, row in ranked
     ]
     return Table([grouping.capitalize(), *_CALL_COLUMNS], rows)
+
+
+def _data(summary: Summary, top: int) -> Table:
+    ranked = [(f"{agent}: {kind} to {place}", row) for (agent, kind, place), row in summary.found.ranked()]
+    return _tallied("Agent: data found", ranked, FOUND, top)
 
 
 def _tools(summary: Summary, top: int) -> Table:
