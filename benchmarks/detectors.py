@@ -36,7 +36,10 @@ def figures() -> Iterator[Figure]:
         yield rounds.figure(
             f"100 KB of {name}, over Presidio", Target(0.25), lambda ours, theirs: (ours, theirs)
         )
-    yield _next_turn()
+    messages = [message["content"] for message in conversation(200)]
+    yield _next_turn("1 KB more on 200 KB of prose", messages)
+    with_values = [f"{text[:950]} {samples[index * 9]}" for index, text in enumerate(messages)]
+    yield _next_turn("the same, with a value in each KB", with_values)
     yield tenfold("ten times 20 KB of prose", lambda size: partial(_scan, _prose(size)), 20)
     yield tenfold("ten times 100 matches", lambda size: _matches(samples, size), 100)
 
@@ -63,19 +66,13 @@ def _once(work: Callable[[], object]) -> Side:
     return partial(timed, work, 1, PROCESSOR_TIME)
 
 
-def _next_turn() -> Figure:
-    messages = [message["content"] for message in conversation(200)]
+def _next_turn(label: str, messages: list[str]) -> Figure:
+    def scan(texts: Callable[[], list[str]]) -> list[float]:
+        search = Search([passage((index,), text, Holds.STRINGS) for index, text in enumerate(texts())])
+        return timed(partial(search.matches, BUILT_IN.values()), 1, PROCESSOR_TIME)
 
-    def scan(texts: list[str]) -> None:
-        Search([passage((index,), text, Holds.STRINGS) for index, text in enumerate(texts)]).matches(
-            BUILT_IN.values()
-        )
-
-    rounds = Rounds(
-        15,
-        first=_once(lambda: scan([_unseen(text) for text in messages])),
-        later=_once(lambda: scan([*messages, _unseen(messages[0])])),
-    )
-    return rounds.figure(
-        "1 KB more on 200 KB, over the first", Target(0.2), lambda first, later: (later, first)
+    first = partial(scan, lambda: [_unseen(text) for text in messages])
+    later = partial(scan, lambda: [*messages, _unseen(messages[0])])
+    return Rounds(15, first=first, later=later).figure(
+        label, Target(0.2), lambda first, later: (later, first)
     )

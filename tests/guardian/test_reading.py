@@ -127,11 +127,10 @@ def tool(**properties):
 
 
 def test_a_tools_definition_and_a_messages_name_are_read(post):
-    sent, _ = post(messages=user("Hi", name="Smith"), tools=tool(card={"enum": [CARD]}))
+    sent, _ = post(messages=user("Hi", name="Smith"), tools=tool(card={"enum": [NUMBER]}))
     assert "Smith" not in str(sent) and sent["tools"] == tool(card={"enum": ["[REDACTED]"]})
-    for tools in (tool(Smith={"type": "string"}), tool(card={"enum": [NUMBER]})):
-        with pytest.raises(Denied, match="Rule `r`"):
-            post(messages=user("Hi"), tools=tools)
+    with pytest.raises(Denied, match="matches a key"):
+        post(messages=user("Hi"), tools=tool(Smith={"type": "string"}))
 
 
 PICTURE = "iVBORw0KGgoA" + "////" * 20 + "ORDRABCDEFGH" + "++++" * 20

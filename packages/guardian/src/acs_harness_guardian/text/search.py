@@ -44,11 +44,12 @@ class Search:
         scanner = scanner_for(chosen)
         matches = []
         counts: Counter[str] = Counter()
+        schema = Holds.SCHEMA
         for index, passage in enumerate(self.passages):
-            spans: Sequence[Span] = scanner.matches(passage.text, by_keys=passage.holds is not Holds.SCHEMA)
+            spans: Sequence[Span] = scanner.matches(passage.text, by_keys=passage.holds is not schema)
             for matcher in outside:
                 spans = [*spans, *(with_matcher(span, matcher) for span in self.answers[matcher.kind][index])]
-            if spans := passage.readable(spans):
+            if spans and (spans := passage.readable(spans)):
                 matches.append((passage, spans))
                 _count(spans, counts)
         self.found |= counts

@@ -23,7 +23,7 @@ from acs_harness.formats.content import Content, Part, drop_if_redacted
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, objects_at, remove
 from acs_harness.formats.openai import sealed
 from acs_harness.formats.openai.base import SETTINGS, GeneratingRequest, request_content
-from acs_harness.formats.openai.chat_messages import ChatAnswer, message_parts
+from acs_harness.formats.openai.chat_messages import ChatAnswer, author_of, message_parts
 from acs_harness.formats.openai.chat_stream import ChatReader, ChunkAnswer
 from acs_harness.formats.openai.embeddings import prompt_messages
 from acs_harness.formats.openai.parts import check_no_stored_files, setting_parts, tool_definitions
@@ -128,7 +128,7 @@ class ChatRequest(_ChoicesRequest):
                 drop_if_redacted(parts, partial(sealed.drop_from_message, message))
             described: Part = {"role": "tool" if role == "function" else role, "parts": parts}
             if described["role"] != "tool" and as_text(message.get("name")):
-                described["name"] = message["name"]
+                described["name"] = author_of(message)
             messages.append(described)
         other_text = setting_parts(self.body, _CHAT_MEMBERS)
         tools = objects_at(self.body, "tools") + objects_at(self.body, "functions")
