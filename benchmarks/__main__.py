@@ -16,6 +16,7 @@ NAMES = [
     "call",
     "reroute",
     "step",
+    "translation",
     "agent_run",
     "first_token",
     "stream_filter",

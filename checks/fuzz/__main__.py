@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-NAMES = ("requests", "answers", "streams", "replies", "redactions", "texts")
+NAMES = ("requests", "answers", "streams", "replies", "redactions", "texts", "translation")
 FINDINGS = Path("build/fuzz")
 
 
@@ -21,10 +21,11 @@ def fuzz(name: str, options: list[str]) -> None:
         import acs_harness.protocol.handshake
         import acs_harness.protocol.modifications
         import acs_harness.text.detectors
-        import acs_harness.text.scanning  # noqa: F401
-    from checks.fuzz import bench, codecs, protocol, texts
+        import acs_harness.text.scanning
+        import acs_harness.translation  # noqa: F401
+    from checks.fuzz import bench, codecs, protocol, texts, translation
 
-    target = (codecs.TARGETS | protocol.TARGETS | texts.TARGETS)[name]
+    target = (codecs.TARGETS | protocol.TARGETS | texts.TARGETS | translation.TARGETS)[name]
     corpus = target.corpus()
     donors = bench.members_in(corpus)
     if (folder := Path(options[-1])).is_dir():

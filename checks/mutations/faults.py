@@ -203,6 +203,30 @@ STEPS = [
             "False",
             "core/test_verdicts.py::test_an_adapter_is_never_asked_to_raise_a_limit",
         ),
+        (
+            "cap-above-the-models-maximum",
+            "min(limit, most_output_tokens(self.model) or limit)",
+            "limit",
+            "formats/test_accepted_edits.py::test_a_cap_is_never_above_the_models_maximum",
+        ),
+    ),
+    *in_file(
+        "acs_harness/translation/requests/members.py",
+        (
+            "drop-what-cannot-be-translated",
+            "if value and name not in known:",
+            "if False:",
+            "translation/test_requests.py::test_what_has_no_place_is_refused_by_name",
+        ),
+    ),
+    *in_file(
+        "acs_harness/translation/answers/completion.py",
+        (
+            "run-a-tool-call-that-was-cut-off",
+            "completion.calls.pop()",
+            "pass",
+            "translation/test_answers.py::test_a_call_that_the_limit_cut_off_is_left_out",
+        ),
     ),
     *in_file(
         "acs_harness/calls/outgoing.py",
@@ -217,6 +241,12 @@ STEPS = [
             'raise Unreadable("the Guardian is to see the content, and this request\'s format is unknown")',
             "pass",
             "wire/test_refusals.py::test_an_unknown_format_is_judged_by_address_and_model",
+        ),
+        (
+            "translate-before-an-outer-guards-edit",
+            "if translates and changes:",
+            "if translates and route_name:",
+            "wire/test_translation.py::test_a_cap_and_an_outer_guards_redaction_are_translated_too",
         ),
         (
             "move-a-call-that-cannot-move",

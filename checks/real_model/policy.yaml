@@ -14,3 +14,9 @@ rules:
     hook: modelCallResult
     when: agent == "redacted"
     redact: {pattern: '[a-z]+ [a-z]+', with: '[X]'}
+  - id: translated
+    when: agent == "translated"
+    reroute: {route: inhouse, model: smol-inhouse}
+  - id: translated-and-short
+    when: agent == "translated"
+    max_tokens: 24

@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+from itertools import pairwise
 
 from acs_harness.translation import Translation
 from tests.formats.sdk_bench import request_for
@@ -308,3 +309,11 @@ def call_delta(index, arguments, call_id=None, name=None):
     """An `index` of None is left out, as Gemini's Chat Completions endpoint leaves it."""
     entry = {"index": index, "id": call_id, "function": {"name": name, "arguments": arguments}}
     return {"tool_calls": [{key: value for key, value in entry.items() if value is not None}]}
+
+
+def written(translation, data, cuts=()):
+    """The type and the bytes of what a route's stream becomes, when it comes cut at these offsets."""
+    translator = translation.new_stream()
+    edges = sorted({0, *cuts, len(data)})
+    pieces = [translator.feed(data[start:end]) for start, end in pairwise(edges)]
+    return translator.content_type, b"".join(pieces) + translator.feed(b"")

@@ -1,7 +1,6 @@
 """A route's answer in each format, as that format's own codec reads it."""
 
 import json
-from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +9,16 @@ from hypothesis import strategies as st
 from acs_harness.translation import Translation
 from tests.formats.sdk_bench import read, shown
 from tests.support.provider.script import sse
-from tests.translation.samples import CONVERSATIONS, STREAMED, USAGE, call_delta, chunk, request_in, stream_of
+from tests.translation.samples import (
+    CONVERSATIONS,
+    STREAMED,
+    USAGE,
+    call_delta,
+    chunk,
+    request_in,
+    stream_of,
+    written,
+)
 
 every_format = pytest.mark.parametrize("name", STREAMED)
 FIRST, SECOND = '{"key": "é1"}', '{"key": "2"}'
@@ -30,13 +38,6 @@ CALLS = {
         call_delta(1, json.loads(SECOND), "b", "mail"),
     ],
 }
-
-
-def written(translation, data, cuts=()):
-    translator = translation.new_stream()
-    edges = sorted({0, *cuts, len(data)})
-    pieces = [translator.feed(data[start:end]) for start, end in pairwise(edges)]
-    return translator.content_type, b"".join(pieces) + translator.feed(b"")
 
 
 def answer_to(name, data, **members):

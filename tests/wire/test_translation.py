@@ -190,6 +190,18 @@ async def test_a_masked_value_stays_hidden_from_the_route_and_comes_back(
     assert "ada@" not in inhouse.requests[0].text and "ada@example.com" in seen and "<EMA" not in seen
 
 
+@every_sdk
+async def test_a_filtered_stream_flows_before_the_route_has_finished(name, under, provider, inhouse):
+    pause, seen = threading.Event(), []
+    inhouse.reply("Well, the code is 12 34 today.", pause=pause)
+    with under({"id": "code", "hook": "modelCallResult", "redact": {"pattern": r"\d\d \d\d", "with": "[X]"}}):
+        async for item in SDKS[name].call(provider, "Hi", True):
+            seen.append(str(item))
+            if "Well" in seen[-1]:
+                pause.set()
+    assert "[X]" in "".join(seen) and not re.search(r"[ '](12|34)[ ']", "".join(seen))
+
+
 async def test_a_cap_and_an_outer_guards_redaction_are_translated_too(guardian, under, provider, inhouse):
     guardian.on("modelCallRequest").redact("Hi")
     with guardian.guard(send_content=True).scope(), under({"id": "cap", "max_tokens": 5}):
