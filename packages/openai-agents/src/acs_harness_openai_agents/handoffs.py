@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from acs_harness.adapter import Run, call_tool, run_async
-from acs_harness_openai_agents import hooks
+from acs_harness.adapter import Function, Run, call_tool, run_async
 from acs_harness_openai_agents.invocation import current_invocation
-from acs_harness_openai_agents.tool_arguments import (
-    JsonArguments,
-    UnfitArguments,
-    Withheld,
-    status_if_unfit,
-)
+from acs_harness_openai_agents.patches import INTERNAL, PATCHES
+from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, Withheld, status_if_unfit
 
 
 def _judged(run: Run, handoff: Any) -> Any:
@@ -52,16 +46,8 @@ def _judged(run: Run, handoff: Any) -> Any:
     return judged
 
 
-def _around_handoffs(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def execute(*, run_handoffs: list[Any], **arguments: Any) -> Any:
-        if invocation := current_invocation():
-            run_handoffs = [
-                replace(asked, handoff=_judged(invocation.run, asked.handoff)) for asked in run_handoffs
-            ]
-        return await original(run_handoffs=run_handoffs, **arguments)
-
-    return execute
-
-
-def install() -> None:
-    hooks.HANDOFFS.wrap(_around_handoffs)
+@PATCHES.wrap(f"{INTERNAL}.turn_resolution:execute_handoffs(run_handoffs)", why="The tool hooks of a handoff")
+def _execute(execute: Function, /, *, run_handoffs: list[Any], **arguments: Any) -> Any:
+    if invocation := current_invocation():
+        run_handoffs = [replace(each, handoff=_judged(invocation.run, each.handoff)) for each in run_handoffs]
+    return execute(run_handoffs=run_handoffs, **arguments)

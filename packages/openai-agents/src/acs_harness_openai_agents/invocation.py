@@ -7,14 +7,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
-from weakref import WeakKeyDictionary
 
 from agents import RunState
 
 from acs_harness import Guard
-from acs_harness.adapter import Run, agent_run, current_run, setting
+from acs_harness.adapter import Run, agent_run, current_run, guard_around, setting
 from acs_harness_openai_agents.errors import OpenAIAgentsDenied
 
+_FRAMEWORK = "openai-agents"
 _SESSION_NAME = "_acs_harness_session_name"
 
 
@@ -28,8 +28,6 @@ class Invocation:
 
 # The SDK's own tasks inherit this, and keep it even if they outlive the Run.
 _CURRENT: ContextVar[Invocation | None] = ContextVar("acs_harness_openai_agents", default=None)
-# For a pool's worker, to which only the Run follows.
-_GUARDS: WeakKeyDictionary[Run, Guard] = WeakKeyDictionary()
 
 
 def current_invocation() -> Invocation | None:
@@ -42,12 +40,9 @@ def invoked(invocation: Invocation | None) -> AbstractContextManager[None]:
 
 def inherited_guard() -> Guard | None:
     """The Guard of the `ACSRunner` run that started this code. An approver or callback has none."""
-    innermost = run = current_run()
-    while run is not None:
-        if guard := _GUARDS.get(run):
-            return guard
-        run = run.outer
-    invocation = _CURRENT.get()
+    if guard := guard_around(_FRAMEWORK, ended_too=True):
+        return guard
+    innermost, invocation = current_run(), _CURRENT.get()
     # Work that has outlived its run, as a sandbox's memory phases do.
     return invocation.guard if invocation and innermost and not innermost.is_process_wide else None
 
@@ -59,7 +54,7 @@ def new_invocation(
     model = _configured(config, "model") or getattr(agent, "model", None)
     run = agent_run(
         guard,
-        framework="openai-agents",
+        framework=_FRAMEWORK,
         denied=OpenAIAgentsDenied,
         agent=getattr(agent, "name", None),
         session=_name_of_session(options.get("session"))
@@ -68,7 +63,6 @@ def new_invocation(
         or _configured(config, "group_id"),
         model=model if isinstance(model, str) else name_of_model(model),
     )
-    _GUARDS[run] = guard
     return Invocation(guard, run, awaits_runner)
 
 

@@ -2,41 +2,18 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
-from functools import partial
-from typing import Any
+from acs_harness_openai_agents.patches import PATCHES
 
-from acs_harness.adapter import (
-    Hook,
-    current_run,
-    when_imported,
-)
-from acs_harness_openai_agents import hooks
+_EXPERIMENTAL = "extensions.experimental"
 
-
-def _refuse(hook: Hook, what: str) -> None:
-    def check() -> None:
-        if run := current_run():
-            run.refuse_unjudgeable(f"The model calls of {what} cannot be judged one by one.")
-
-    def refusing(original: Callable[..., Any]) -> Callable[..., Any]:
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            check()
-            return await original(*args, **kwargs)
-
-        async def stream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            check()
-            async with aclosing(original(*args, **kwargs)) as items:
-                async for item in items:
-                    yield item
-
-        return stream if inspect.isasyncgenfunction(original) else call
-
-    hook.wrap(refusing)
-
-
-def install() -> None:
-    for hook, what in hooks.UNJUDGEABLE.items():
-        when_imported(hooks.module_of(hook), partial(_refuse, hook, what))
+for _target, _what in {
+    "realtime.session:RealtimeSession.__aenter__": "a realtime session",
+    "realtime.openai_realtime:OpenAIRealtimeWebSocketModel.connect": "a realtime model",
+    "voice.models.openai_stt:OpenAISTTModel.create_session": "live transcription",
+    "voice.models.openai_tts:OpenAITTSModel._stream_realtime": "realtime speech",
+    f"{_EXPERIMENTAL}.codex.exec:CodexExec.run": "the Codex program",
+    f"{_EXPERIMENTAL}.hosted_multi_agent.model:OpenAIHostedMultiAgentModel._fetch_response": "hosted agents",
+}.items():
+    PATCHES.refuse(
+        f"agents.{_target}", f"The model calls of {_what} cannot be judged one by one.", when="optional"
+    )

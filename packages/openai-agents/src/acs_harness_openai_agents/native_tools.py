@@ -18,13 +18,26 @@ from typing import Any, Literal
 
 from agents import ApplyPatchResult, ShellActionRequest, ShellResult
 
-from acs_harness.adapter import NEUTRAL_SENTENCE, Hook, Media, Run, ToolOutcome, call_tool, run_async
-from acs_harness_openai_agents import hooks
-from acs_harness_openai_agents.content import plain_copy
+from acs_harness.adapter import (
+    NEUTRAL_SENTENCE,
+    Function,
+    Media,
+    Run,
+    ToolOutcome,
+    call_tool,
+    plain_copy,
+    run_async,
+)
 from acs_harness_openai_agents.invocation import current_invocation
+from acs_harness_openai_agents.patches import INTERNAL, PATCHES
 from acs_harness_openai_agents.tool_arguments import UnfitArguments, Withheld, fitted, only, status_if_unfit
 
 _PATCH_METHODS = ("create_file", "update_file", "delete_file")
+_WHY = "The tool hooks of a tool that has an executor of its own"
+_shell_entry, _patch_result = (
+    PATCHES.read(f"{INTERNAL}.tool_execution:{name}", why="Reads a result as the SDK will")
+    for name in ("normalize_shell_output(entry)", "normalize_apply_patch_result(result)")
+)
 
 
 async def _judge(
@@ -93,7 +106,7 @@ async def _shell(run: Run, tool: Any, request: Any) -> Any:
 
 
 def _shell_entries(result: Any) -> list[Any]:
-    return list(map(hooks.SHELL_OUTPUT.check(), result.output)) if isinstance(result, ShellResult) else []
+    return list(map(_shell_entry, result.output)) if isinstance(result, ShellResult) else []
 
 
 def _shell_outputs(result: Any) -> list[Any]:
@@ -131,7 +144,6 @@ async def _custom(run: Run, tool: Any, context: Any, text: str) -> Any:
 
 async def _patch(run: Run, tool: Any, operation: Any) -> Any:
     """One operation. A refusal is raised, which keeps the call's later operations from running."""
-    normalized = hooks.PATCH_RESULT.check()
     kinds: dict[str, Any] = {
         "type": Literal[_PATCH_METHODS],
         "path": str,
@@ -146,7 +158,7 @@ async def _patch(run: Run, tool: Any, operation: Any) -> Any:
                 operation, **{name: fitted(kinds[name], value) for name, value in changed.items()}
             )
         result = getattr(tool.editor, approved.type)(approved)
-        return normalized(await result if inspect.isawaitable(result) else result) or ApplyPatchResult()
+        return _patch_result(await result if inspect.isawaitable(result) else result) or ApplyPatchResult()
 
     outcome = await _judge(
         run,
@@ -170,51 +182,44 @@ def _editor(run: Run, tool: Any) -> Any:
     return SimpleNamespace(**dict.fromkeys(_PATCH_METHODS, partial(_patch, run, tool)))
 
 
-def _substitute(hook: Hook, holder: str, attribute: str, make: Callable[[Run, Any], Any]) -> None:
-    def around(original: Callable[..., Any]) -> Callable[..., Any]:
-        async def execute(*, call: Any, **arguments: Any) -> Any:
-            tool = getattr(call, holder)
-            # A hosted shell has no executor, and the SDK has its own error for that.
-            if (invocation := current_invocation()) and getattr(tool, attribute) is not None:
-                call, judged = copy.copy(call), copy.copy(tool)
-                setattr(judged, attribute, make(invocation.run, tool))
-                setattr(call, holder, judged)
-            return await original(call=call, **arguments)
-
-        return execute
-
-    hook.wrap(around)
+def _substitute(action: str, holder: str, attribute: str, make: Callable[[Run, Any], Any]) -> None:
+    @PATCHES.wrap(f"{INTERNAL}.tool_actions:{action}.execute(call)", why=_WHY)
+    def execute(original: Function, /, *, call: Any, **arguments: Any) -> Any:
+        tool = getattr(call, holder)
+        # A hosted shell has no executor, and the SDK has its own error for that.
+        if (invocation := current_invocation()) and getattr(tool, attribute) is not None:
+            call, judged = copy.copy(call), copy.copy(tool)
+            setattr(judged, attribute, make(invocation.run, tool))
+            setattr(call, holder, judged)
+        return original(call=call, **arguments)
 
 
-def _around_the_computer(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def act(computer: Any, tool_call: Any) -> Any:
-        invocation = current_invocation()
-        if invocation is None:
-            return await original(computer, tool_call)
+_substitute("ShellAction", "shell_tool", "executor", partial(partial, _shell))
+_substitute("LocalShellAction", "local_shell_tool", "executor", partial(partial, _local_shell))
+_substitute("CustomToolAction", "custom_tool", "on_invoke_tool", partial(partial, _custom))
+_substitute("ApplyPatchAction", "apply_patch_tool", "editor", _editor)
 
-        def execute(changed: dict[str, Any] | None) -> Any:
-            if changed is None:
-                return original(computer, tool_call)
-            actions = fitted(list[dict[str, Any]], changed["actions"])
-            return original(computer, _with(tool_call, action=None, actions=actions))
 
-        actions = plain_copy(tool_call.actions or [tool_call.action] * (tool_call.action is not None))
-        outcome = await _judge(invocation.run, "computer", {"actions": actions}, execute, _screenshot_outputs)
-        if outcome.replacement is None:
-            return outcome.value
-        # A computer call can be answered only with a picture, so this one shows the neutral sentence.
-        return base64.b64encode((files(__package__) / "blocked.png").read_bytes()).decode()
+@PATCHES.wrap(
+    f"{INTERNAL}.tool_actions:ComputerAction._execute_action_and_capture(computer, tool_call)", why=_WHY
+)
+async def _act(act: Function, computer: Any, tool_call: Any) -> Any:
+    if (invocation := current_invocation()) is None:
+        return await act(computer, tool_call)
 
-    return act
+    def execute(changed: dict[str, Any] | None) -> Any:
+        if changed is None:
+            return act(computer, tool_call)
+        actions = fitted(list[dict[str, Any]], changed["actions"])
+        return act(computer, _with(tool_call, action=None, actions=actions))
+
+    actions = plain_copy(tool_call.actions or [tool_call.action] * (tool_call.action is not None))
+    outcome = await _judge(invocation.run, "computer", {"actions": actions}, execute, _screenshot_outputs)
+    if outcome.replacement is None:
+        return outcome.value
+    # A computer call can be answered only with a picture, so this one shows the neutral sentence.
+    return base64.b64encode((files(__package__) / "blocked.png").read_bytes()).decode()
 
 
 def _screenshot_outputs(screenshot: Any) -> list[Any]:
     return [Media(str(screenshot), "image/png").describe()] if screenshot else []
-
-
-def install() -> None:
-    _substitute(hooks.SHELL, "shell_tool", "executor", partial(partial, _shell))
-    _substitute(hooks.LOCAL_SHELL, "local_shell_tool", "executor", partial(partial, _local_shell))
-    _substitute(hooks.CUSTOM_TOOL, "custom_tool", "on_invoke_tool", partial(partial, _custom))
-    _substitute(hooks.PATCH, "apply_patch_tool", "editor", _editor)
-    hooks.COMPUTER.wrap(_around_the_computer)

@@ -11,9 +11,17 @@ from typing import Any
 from agents import ModelBehaviorError, RunErrorHandlerResult, ToolCallOutputItem
 
 from acs_harness import Denied
-from acs_harness.adapter import NEUTRAL_SENTENCE, Run, judge_final_response, run_async
-from acs_harness_openai_agents import hooks
+from acs_harness.adapter import NEUTRAL_SENTENCE, Function, Released, Run, run_async
 from acs_harness_openai_agents.invocation import current_invocation
+from acs_harness_openai_agents.patches import INTERNAL, PATCHES
+
+_format_output = PATCHES.read(
+    f"{INTERNAL}.error_handlers:format_final_output_text(agent, final_output, data_redacted)",
+    why="Gives the text of a final output",
+)
+_output_schema = PATCHES.read(
+    f"{INTERNAL}.turn_preparation:get_output_schema(agent)", why="Parses a redacted final output"
+)
 
 
 def judged_handlers(run: Run, handlers: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,15 +44,16 @@ async def _handle(run: Run, handler: Callable[[Any], Any], given: Any) -> Any:
 
 
 def _text_of(agent: Any, output: Any) -> str:
-    return str(hooks.FINAL_TEXT.check()(agent, output, data_redacted=True))
+    return str(_format_output(agent, output, data_redacted=True))
 
 
 async def _judged(run: Run, agent: Any, output: Any) -> tuple[Any, str | None]:
     """The output to use, and its text if a redaction changed it."""
-    changed = await run_async(judge_final_response(run, [_text_of(agent, output)]))
-    if changed is None:
+    original = _text_of(agent, output)
+    [text] = await run_async(Released(run).judge([original]))
+    if text == original:
         return output, None
-    text, schema = str(changed[0]), hooks.OUTPUT_SCHEMA.check()(agent)
+    schema = _output_schema(agent)
     if schema is None or schema.is_plain_text():
         return text, text
     try:
@@ -69,28 +78,26 @@ def _rewrite_tool_outputs(items: list[Any], agent: Any, output: Any, released: s
             item.output = raw["output"] = NEUTRAL_SENTENCE
 
 
-def _before_the_final_step(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def final_step(**step: Any) -> Any:
-        if invocation := current_invocation():
-            run = invocation.run
-            run.raise_if_refused()
-            # Any other answer had its agentResponse with the model call.
-            if run.response is None or any(
-                item.type == "function_call" for item in step["new_response"].output
-            ):
-                agent, output = step["public_agent"], step["final_output"]
-                rewrite = partial(_rewrite_tool_outputs, step["new_step_items"], agent, output)
-                try:
-                    step["final_output"], redacted = await _judged(run, agent, output)
-                except Denied:
-                    rewrite(None)
-                    raise
-                if redacted is not None:
-                    rewrite(redacted)
-        return await original(**step)
-
-    return final_step
-
-
-def install() -> None:
-    hooks.FINAL_OUTPUT.wrap(_before_the_final_step)
+@PATCHES.wrap(
+    f"{INTERNAL}.turn_resolution:execute_final_output_step"
+    "(public_agent, new_response, new_step_items, final_output)",
+    why="Judges a tool's result that ends the run, before it is streamed or stored",
+)
+async def _final_step(execute: Function, /, **step: Any) -> Any:
+    if (invocation := current_invocation()) is None:
+        return await execute(**step)
+    run, agent, output = invocation.run, step["public_agent"], step["final_output"]
+    run.raise_if_refused()
+    # Any other answer had its agentResponse with the model call.
+    if Released(run).last_answer is None or any(
+        i.type == "function_call" for i in step["new_response"].output
+    ):
+        rewrite = partial(_rewrite_tool_outputs, step["new_step_items"], agent, output)
+        try:
+            step["final_output"], redacted = await _judged(run, agent, output)
+        except Denied:
+            rewrite(None)
+            raise
+        if redacted is not None:
+            rewrite(redacted)
+    return await execute(**step)

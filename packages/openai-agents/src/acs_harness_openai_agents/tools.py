@@ -3,47 +3,48 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass
+import copy
 from typing import Any
 
 from agents import AgentsException, ItemHelpers
 
 from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
+    Function,
     Media,
     Run,
     call_tool,
     is_timeout,
     run_async,
-    setting,
     to_json,
 )
-from acs_harness_openai_agents import hooks
 from acs_harness_openai_agents.content import source_of
 from acs_harness_openai_agents.invocation import current_invocation
+from acs_harness_openai_agents.patches import INTERNAL, PATCHES
 from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, status_if_unfit
 
 _SHOWN_DEPTH = 32
+_result = PATCHES.read(
+    "agents.tool:_FunctionToolInvocationResult(output, is_sdk_generated_error)",
+    why="Replaces a tool's result. One that is marked as an error is not held to the tool's output schema",
+)
 
 
-@dataclass(repr=False)
-class _Attempt:
-    """The SDK turns a tool's failure into an ordinary result, so it is noted here as it happens."""
-
-    tool: Any
-    status: str | None = None
-
-
-_ATTEMPT: ContextVar[_Attempt | None] = ContextVar("acs_harness_openai_agents_tool", default=None)
+@PATCHES.wrap(
+    f"{INTERNAL}.tool_execution:_invoke_function_tool_with_metadata(function_tool, context, arguments)",
+    why="The tool hooks of a function tool. The SDK's public hooks cannot change arguments",
+)
+def _invoke(invoke: Function, /, *, function_tool: Any, context: Any, arguments: str) -> Any:
+    if invocation := current_invocation():
+        return _FunctionCall(invoke, function_tool, context, arguments).judged(invocation.run)
+    return invoke(function_tool=function_tool, context=context, arguments=arguments)
 
 
 class _FunctionCall:
-    def __init__(self, invoke: Callable[..., Any], tool: Any, context: Any, arguments: str) -> None:
+    def __init__(self, invoke: Function, tool: Any, context: Any, arguments: str) -> None:
         self._invoke, self._tool, self._context, self._text = invoke, tool, context, arguments
         self._arguments = JsonArguments(arguments)
-        self._attempt = _Attempt(tool)
+        self._status: str | None = None
         self._parts: list[dict[str, Any]] = []
 
     async def judged(self, run: Run) -> Any:
@@ -59,33 +60,51 @@ class _FunctionCall:
         try:
             outcome = await run_async(flow)
         except UnfitArguments:
-            return _result(NEUTRAL_SENTENCE, is_error=True)
+            return _result(NEUTRAL_SENTENCE, is_sdk_generated_error=True)
         if outcome.replacement is None:
             return outcome.value
         # What an MCP server's extractor took from the result, for the application.
         self._context._custom_data = None
         if outcome.value is None:
-            return _result(outcome.replacement[0], is_error=True)
+            return _result(outcome.replacement[0], is_sdk_generated_error=True)
         output = self._redacted(outcome.replacement)
-        return _result(output, is_error=outcome.value.is_sdk_generated_error or self._as_sent(output) is None)
+        return _result(
+            output,
+            is_sdk_generated_error=outcome.value.is_sdk_generated_error or self._as_sent(output) is None,
+        )
 
     async def _execute(self, approved: dict[str, Any]) -> Any:
-        tool, context, attempt = self._tool, self._context, self._attempt
+        tool, context, config = self._tool, self._context, self._context.run_config
         text = self._arguments.text_for(approved)
         if text is not self._text:
             # A `needs_approval` function has had the model's arguments parsed already.
             context.tool_arguments, context._function_tool_arguments = text, None
         clock = asyncio.get_running_loop().time
         started = clock()
-        with setting(_ATTEMPT, attempt):
+        context.run_config = config and self._noting_errors(config)
+        try:
             result = await self._invoke(function_tool=tool, context=context, arguments=text)
+        finally:
+            context.run_config = config
         overdue = tool.timeout_seconds is not None and clock() - started >= tool.timeout_seconds
         if overdue and (result.is_sdk_generated_error or tool.timeout_error_function is not None):
-            attempt.status = "timeout"
+            self._status = "timeout"
         return result
 
+    def _noting_errors(self, config: Any) -> Any:
+        """The SDK turns a tool's error into an ordinary result, and shows it only to the error formatter."""
+
+        def note(failure: Any) -> Any:
+            if failure.call_id == self._context.tool_call_id:
+                self._status = "timeout" if is_timeout(failure.error) else "failure"
+            return config.tool_error_formatter and config.tool_error_formatter(failure)
+
+        noting = copy.copy(config)
+        noting.tool_error_formatter = note
+        return noting
+
     def _status_of(self, value_or_error: Any) -> str | None:
-        return status_if_unfit(value_or_error) or self._attempt.status
+        return status_if_unfit(value_or_error) or self._status
 
     def _as_sent(self, output: Any) -> Any:
         """The text or the parts that the model would read. None if the output breaks the tool's schema."""
@@ -119,11 +138,6 @@ class _FunctionCall:
         ]
 
 
-def _result(output: Any, *, is_error: bool) -> Any:
-    """An error is not held to the tool's output schema."""
-    return hooks.FUNCTION_RESULT.check()(output, is_sdk_generated_error=is_error)
-
-
 def _shown_part(part: dict[str, Any]) -> Any:
     if "text" in part:
         return part["text"]
@@ -140,39 +154,3 @@ def _is_json(value: Any, depth: int) -> bool:
     if type(value) is list:
         return depth > 0 and all(_is_json(item, depth - 1) for item in value)
     return value is None or type(value) in (str, int, float, bool)
-
-
-def _around_the_call(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def invoke(*, function_tool: Any, context: Any, arguments: str) -> Any:
-        if invocation := current_invocation():
-            return await _FunctionCall(original, function_tool, context, arguments).judged(invocation.run)
-        return await original(function_tool=function_tool, context=context, arguments=arguments)
-
-    return invoke
-
-
-def _noting_failures(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def handle(**arguments: Any) -> Any:
-        attempt = _ATTEMPT.get()
-        if attempt is not None and attempt.tool is arguments["function_tool"]:
-            attempt.status = "timeout" if is_timeout(arguments["error"]) else "failure"
-        return await original(**arguments)
-
-    return handle
-
-
-def _noting_mcp_errors(original: Callable[..., Any]) -> Callable[..., Any]:
-    is_error = hooks.MCP_FAILED.check()
-
-    async def extract(**arguments: Any) -> Any:
-        if (attempt := _ATTEMPT.get()) is not None and is_error(arguments["result"]):
-            attempt.status = "failure"
-        return await original(**arguments)
-
-    return extract
-
-
-def install() -> None:
-    hooks.FUNCTION_TOOL.wrap(_around_the_call)
-    hooks.FUNCTION_FAILURE.wrap(_noting_failures)
-    hooks.MCP_RESULT.wrap(_noting_mcp_errors)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-from collections.abc import Callable
 from typing import Any
 
 from agents import RunConfig
 
-from acs_harness.adapter import wrap_attribute
+from acs_harness.adapter import Function
+from acs_harness_openai_agents.patches import PATCHES
 
 _SETTING = "trace_include_sensitive_data"
 _VARIABLE = "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA"
@@ -31,15 +31,13 @@ def without_sensitive_data(config: Any) -> Any:
     return config
 
 
-def _noting_the_choice(original: Callable[..., None]) -> Callable[..., None]:
-    def init(self: RunConfig, *args: Any, **kwargs: Any) -> None:
-        original(self, *args, **kwargs)
-        # `dataclasses.replace` names every field, and so chooses none.
-        if _SETTING in kwargs and not kwargs.keys() >= _FIELDS:
-            setattr(self, _CHOSEN, True)
-
-    return init
-
-
-# The default is True as well, so a choice shows only as the config is made, often before any runner is.
-wrap_attribute(RunConfig, "__init__", _noting_the_choice)
+@PATCHES.wrap(
+    "agents:RunConfig.__init__",
+    why="Tells a choice about traces from the default. A config is often made before any runner is",
+    when="import",
+)
+def _note_the_choice(init: Function, config: RunConfig, /, *args: Any, **kwargs: Any) -> None:
+    init(config, *args, **kwargs)
+    # `dataclasses.replace` names every field, and so chooses none.
+    if _SETTING in kwargs and not kwargs.keys() >= _FIELDS:
+        setattr(config, _CHOSEN, True)

@@ -15,7 +15,12 @@ from acs_harness.adapter.codec_events import (
 from acs_harness.formats.anthropic import AnthropicAnswer, AnthropicRequest
 from acs_harness.formats.gemini import GeminiAnswer, GeminiRequest
 from acs_harness.formats.openai.chat import ChatAnswer, ChatRequest, ChunkAnswer, CompletionRequest
-from acs_harness.formats.openai.responses import EventsAnswer, ResponsesAnswer, ResponsesRequest
+from acs_harness.formats.openai.responses import (
+    CompactRequest,
+    EventsAnswer,
+    ResponsesAnswer,
+    ResponsesRequest,
+)
 from acs_harness.formats.sse import ServerSentEvent, SseSplitter
 
 __all__ = [
@@ -28,6 +33,7 @@ __all__ = [
     "ChatAnswer",
     "ChatRequest",
     "ChunkAnswer",
+    "CompactRequest",
     "CompletionRequest",
     "EventFormat",
     "EventsAnswer",
