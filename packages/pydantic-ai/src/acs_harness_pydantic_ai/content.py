@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from pydantic_ai import messages as m
-from pydantic_ai.models import ModelRequestParameters
 
 from acs_harness.adapter import (
     Editable,
@@ -38,26 +37,13 @@ def input_messages(messages: Sequence[m.ModelMessage]) -> list[dict[str, Any]]:
             described.append({"role": "assistant", "parts": response_parts(message)})
             continue
         for part in message.parts:
-            if parts := _request_parts(part):
+            if parts := request_parts(part):
                 described.append({"role": _role_of(part), "parts": parts})
     return described
 
 
 def response_parts(response: m.ModelResponse) -> list[Part]:
     return [described for part in response.parts for described in _response_parts(part)]
-
-
-def tool_definitions(parameters: ModelRequestParameters) -> list[Part]:
-    """Replaces the tools of `parameters`, a copy, by copies."""
-    parameters.function_tools = [copy(tool) for tool in parameters.function_tools]
-    parameters.output_tools = [copy(tool) for tool in parameters.output_tools]
-    described = []
-    for tool in (*parameters.function_tools, *parameters.output_tools):
-        definition: Part = {"type": "function", "name": tool.name}
-        if tool.description:
-            definition["description"] = attribute_of(tool, "description")
-        described.append({**definition, "parameters": _json_of(tool, "parameters_json_schema")})
-    return [*described, *({"type": tool.kind, "name": tool.kind} for tool in parameters.native_tools)]
 
 
 def user_parts(items: list[Any]) -> list[Any]:
@@ -78,7 +64,7 @@ def _role_of(part: Any) -> str:
     return "system" if isinstance(part, m.SystemPromptPart | m.InstructionDeltaPart) else "user"
 
 
-def _request_parts(part: Any) -> list[Any]:
+def request_parts(part: Any) -> list[Any]:
     if isinstance(part, m.BaseToolReturnPart):
         return _tool_return_parts(part)
     if isinstance(part, m.UserPromptPart) and not isinstance(part.content, str):
@@ -156,8 +142,8 @@ def _tool_return_parts(part: m.BaseToolReturnPart) -> list[Any]:
 def _file_part(item: Any) -> Media | Part:
     if isinstance(item, m.BinaryContent):
         return Media(item.data, item.media_type)
-    if isinstance(item, m.UploadedFile):
-        return {"type": "file", "modality": "document", "file_id": item.file_id}
+    if not hasattr(item, "url"):
+        return {"type": "file", "modality": "document", "file_id": to_json(getattr(item, "file_id", item))}
     return {"type": "uri", "modality": item.kind.removesuffix("-url"), "uri": item.url}
 
 

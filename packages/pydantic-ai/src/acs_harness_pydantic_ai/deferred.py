@@ -15,15 +15,10 @@ from pydantic_ai import (
     ToolReturn,
 )
 
-from acs_harness.adapter import Flow, ToolCall, run_async, to_json
-from acs_harness_pydantic_ai import hooks
+from acs_harness.adapter import Flow, Function, ToolCall, run_async, to_json
 from acs_harness_pydantic_ai.invocation import Guarded, guarded_context, guarded_graph
-from acs_harness_pydantic_ai.tools import Arguments, Method, differences, judged_call
-
-
-def install() -> None:
-    hooks.TOOL_VALIDATION.wrap(_handing_over)
-    hooks.TOOL_OUTCOME.wrap(_taking_results)
+from acs_harness_pydantic_ai.patches import PATCHES
+from acs_harness_pydantic_ai.tools import Arguments, differences, judged_call
 
 
 async def judge_streamed_requests(guarded: Guarded, requests: DeferredToolRequests) -> None:
@@ -44,42 +39,44 @@ def _hand_over(step: ToolCall) -> Flow[Arguments | None]:
     return approved
 
 
-def _handing_over(validate: Method) -> Method:
-    async def wrapper(manager: Any, call: Any, **options: Any) -> Any:
-        validated = await validate(manager, call, **options)
-        guarded = guarded_context(validated.ctx)
-        if guarded is None or not validated.args_valid:
-            return validated
-        if validated.tool.tool_def.kind != "external" and not isinstance(validated.deferral, CallDeferred):
-            return validated
-        arguments = validated.validated_args
-
-        async def hand_over(approved: Arguments) -> None:
-            if differences(approved, arguments):
-                validated.validated_args = approved
-                call.args = validated.call.args = to_json(approved)
-
-        try:
-            await judged_call(guarded, call.tool_name, arguments, hand_over, validated.tool)
-        except ToolFailed as refusal:
-            error = manager._wrap_error_as_failed(call.tool_name, validated.call, refusal)
-            return replace(
-                validated, args_valid=False, validated_args=None, validation_error=error, deferral=None
-            )
+@PATCHES.wrap(
+    "pydantic_ai.tool_manager:ToolManager.validate_tool_call(call)",
+    why="Judges an external tool's call before it is handed over",
+)
+async def _validate(validate: Function, manager: Any, call: Any, **options: Any) -> Any:
+    validated = await validate(manager, call, **options)
+    guarded = guarded_context(validated.ctx)
+    if guarded is None or not validated.args_valid:
         return validated
+    if validated.tool.tool_def.kind != "external" and not isinstance(validated.deferral, CallDeferred):
+        return validated
+    arguments = validated.validated_args
 
-    return wrapper
+    async def hand_over(approved: Arguments) -> None:
+        if differences(approved, arguments):
+            validated.validated_args = approved
+            call.args = validated.call.args = to_json(approved)
+
+    try:
+        await judged_call(guarded, call.tool_name, arguments, hand_over, validated.tool)
+    except ToolFailed as refusal:
+        error = manager._wrap_error_as_failed(call.tool_name, validated.call, refusal)
+        return replace(
+            validated, args_valid=False, validated_args=None, validation_error=error, deferral=None
+        )
+    return validated
 
 
-def _taking_results(settle: Method) -> Method:
-    async def wrapper(processor: Any, tool_call: Any, *, tool_call_result: Any) -> Any:
-        guarded = guarded_graph(processor.ctx.deps)
-        if guarded is not None and not isinstance(tool_call_result, ToolApproved | ToolDenied | None):
-            call = getattr(tool_call, "call", tool_call)
-            tool_call_result = await _judge_result(guarded, call, tool_call_result)
-        return await settle(processor, tool_call, tool_call_result=tool_call_result)
-
-    return wrapper
+@PATCHES.wrap(
+    "pydantic_ai._tool_execution:_ToolCallProcessor._call_tool(tool_call, tool_call_result)",
+    why="Judges an external tool's result as it is supplied",
+)
+async def _take_result(settle: Function, processor: Any, tool_call: Any, *, tool_call_result: Any) -> Any:
+    guarded = guarded_graph(processor.ctx.deps)
+    if guarded is not None and not isinstance(tool_call_result, ToolApproved | ToolDenied | None):
+        call = getattr(tool_call, "call", tool_call)
+        tool_call_result = await _judge_result(guarded, call, tool_call_result)
+    return await settle(processor, tool_call, tool_call_result=tool_call_result)
 
 
 async def _judge_result(guarded: Guarded, call: Any, given: Any) -> Any:

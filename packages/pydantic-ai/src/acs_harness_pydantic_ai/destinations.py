@@ -8,6 +8,8 @@ from typing import Any
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
+from acs_harness.adapter import is_from
+
 # The class whose sending code a stock model has, and the SDK whose client that code must be given.
 _SDKS = {
     "OpenAIChatModel": "openai",
@@ -18,33 +20,32 @@ _SDKS = {
     "GoogleEmbeddingModel": "google",
     "BedrockConverseModel": "botocore",
     "BedrockEmbeddingModel": "botocore",
+    "GroqModel": "groq",
+    "MistralModel": "mistralai",
+    "CohereModel": "cohere",
+    "CohereEmbeddingModel": "cohere",
 }
 
 # Their methods are stubs, or call another model, which has a gate of its own.
-FORWARDING_MODULES = frozenset(
-    f"pydantic_ai.{module}"
-    for module in (
-        "models",
-        "models.concurrency",
-        "models.fallback",
-        "models.instrumented",
-        "models.wrapper",
-        "capabilities.model_fallback",
-        "embeddings.instrumented",
-        "embeddings.wrapper",
-        "images.instrumented",
-        "images.wrapper",
-    )
-)
+_FORWARDING = {
+    *("models", "models.concurrency", "models.fallback", "models.instrumented", "models.wrapper"),
+    *("embeddings.instrumented", "embeddings.wrapper", "images.instrumented", "images.wrapper"),
+    "capabilities.model_fallback",
+}
+
+
+def only_forwards(kind: type, definition: Any) -> bool:
+    package, _, module = str(getattr(definition, "__module__", None)).partition(".")
+    return package == "pydantic_ai" and module in _FORWARDING
 
 
 def is_stock(model: Any, method: str) -> bool:
     """Whether it is one of Pydantic AI's own classes, on the provider's own client."""
-    if _package(type(model)) != "pydantic_ai" or method in vars(model):
+    if not is_from(type(model), "pydantic_ai") or method in vars(model):
         return False
     sdk = next((_SDKS[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in _SDKS), None)
     client = getattr(model, "client", None) or getattr(model, "_client", None)
-    return sdk is not None and _package(type(client)) == sdk
+    return sdk is not None and is_from(type(client), sdk)
 
 
 def members(model: Any) -> Iterator[Any]:
@@ -55,7 +56,3 @@ def members(model: Any) -> Iterator[Any]:
     elif isinstance(model, FallbackModel):
         for member in model.models:
             yield from members(member)
-
-
-def _package(kind: type) -> str:
-    return kind.__module__.partition(".")[0]

@@ -5,7 +5,7 @@ The caller of `iter` and `run_stream` drives the run from its own block, and may
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -15,28 +15,18 @@ from pydantic_ai.models import CompletedStreamedResponse
 from pydantic_graph import End
 
 from acs_harness import Denied
-from acs_harness.adapter import aread_under
-from acs_harness_pydantic_ai import hooks
+from acs_harness.adapter import Function, aread_under
 from acs_harness_pydantic_ai.deferred import judge_streamed_requests
 from acs_harness_pydantic_ai.invocation import Guarded, guarded_context, guarded_graph
+from acs_harness_pydantic_ai.patches import PATCHES
 from acs_harness_pydantic_ai.responses import judge_output, judge_supplied_response, text_of_response
 
 T = TypeVar("T")
-Method = Callable[..., Any]
 
 
-def install() -> None:
-    hooks.NODE_RUN.wrap(_advancing)
-    hooks.STREAMED_NODE_RUN.wrap(_advancing)
-    hooks.LAST_EVENTS.wrap(_delivering_last_events)
-    hooks.BEFORE_NODE.wrap(_before_node)
-    hooks.wrap_static(hooks.HANDLER, _handing_events)
-    hooks.wrap_static(hooks.COMPLETION, _completing)
-    hooks.MODEL_NODE_STREAM.wrap(_streaming_model_node)
-    hooks.TOOLS_NODE_STREAM.wrap(_streaming_tools_node)
-    hooks.STREAM_EVENTS.wrap(_pulling_events)
-    hooks.STREAM_TEXT.wrap(_streaming_text)
-    hooks.STREAM_OUTPUT.wrap(_validating_output)
+def _way_in(target: str) -> Any:
+    why = "A way into a run from the caller's block. It sets the Run, and stops an answer made of a refusal"
+    return PATCHES.wrap(f"pydantic_ai.{target}", why=why)
 
 
 class entered_under(Generic[T]):
@@ -54,7 +44,7 @@ class entered_under(Generic[T]):
             return await self._manager.__aexit__(*failure)
 
 
-async def _call_under(guarded: Guarded | None, method: Method, /, *args: Any, **kwargs: Any) -> Any:
+async def _call_under(guarded: Guarded | None, method: Function, /, *args: Any, **kwargs: Any) -> Any:
     if guarded is None:
         return await method(*args, **kwargs)
     with guarded.active():
@@ -75,60 +65,46 @@ async def _read_under(guarded: Guarded, items: AsyncIterable[T]) -> AsyncGenerat
         raise refusal from error
 
 
-def _advancing(advance: Method) -> Method:
-    def wrapper(agent_run: Any, *args: Any, **kwargs: Any) -> Any:
-        guarded, step = guarded_graph(agent_run.ctx.deps), advance(agent_run, *args, **kwargs)
-        return step if guarded is None else _advance(guarded, agent_run.ctx.state.message_history, step)
-
-    async def _advance(guarded: Guarded, history: list[Any], step: Any) -> Any:
-        with guarded.active():
-            node = await step
-        # An error hook may have made an answer of a refusal.
-        if isinstance(node, End | CallToolsNode):
-            guarded.run.raise_if_refused()
-        guarded.run.raise_if_ended()
-        if isinstance(node, End):
-            node.data.output = await judge_output(guarded, node.data.output, history)
+@_way_in("run:AgentRun.{_run_node_with_hooks,_wrap_and_advance_streaming}(node)")
+async def _advance(advance: Function, agent_run: Any, /, *args: Any, **kwargs: Any) -> Any:
+    guarded, history = guarded_graph(agent_run.ctx.deps), agent_run.ctx.state.message_history
+    node = await _call_under(guarded, advance, agent_run, *args, **kwargs)
+    if guarded is None:
         return node
-
-    return wrapper
-
-
-def _delivering_last_events(deliver: Method) -> Method:
-    def wrapper(agent_run: Any, *args: Any, **kwargs: Any) -> Any:
-        guarded, manager = guarded_graph(agent_run.ctx.deps), deliver(agent_run, *args, **kwargs)
-        return manager if guarded is None else entered_under(guarded, manager)
-
-    return wrapper
+    # An error hook may have made an answer of a refusal.
+    if isinstance(node, End | CallToolsNode):
+        guarded.run.raise_if_refused()
+    guarded.run.raise_if_ended()
+    if isinstance(node, End):
+        node.data.output = await judge_output(guarded, node.data.output, history)
+    return node
 
 
-def _before_node(before: Method) -> Method:
-    async def wrapper(capability: Any, ctx: Any, **kwargs: Any) -> Any:
-        return await _call_under(guarded_context(ctx), before, capability, ctx, **kwargs)
-
-    return wrapper
-
-
-def _handing_events(hand: Method) -> Method:
-    async def wrapper(handler: Any, run_ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        return await _call_under(guarded_context(run_ctx), hand, handler, run_ctx, *args, **kwargs)
-
-    return wrapper
+@_way_in("run:AgentRun._deliver_rejection_on_failure")
+def _deliver_last_events(deliver: Function, agent_run: Any, /, *args: Any, **kwargs: Any) -> Any:
+    guarded, manager = guarded_graph(agent_run.ctx.deps), deliver(agent_run, *args, **kwargs)
+    return manager if guarded is None else entered_under(guarded, manager)
 
 
-def _completing(complete: Method) -> Method:
-    async def wrapper(agent_run: Any, *args: Any, **kwargs: Any) -> Any:
-        return await _call_under(guarded_graph(agent_run.ctx.deps), complete, agent_run, *args, **kwargs)
-
-    return wrapper
+@_way_in("capabilities:CombinedCapability.before_node_run(ctx)")
+def _before_node(before: Function, capability: Any, ctx: Any, **kwargs: Any) -> Any:
+    return _call_under(guarded_context(ctx), before, capability, ctx, **kwargs)
 
 
-def _streaming_model_node(stream: Method) -> Method:
-    def wrapper(node: Any, ctx: Any) -> Any:
-        guarded = guarded_graph(ctx.deps)
-        return stream(node, ctx) if guarded is None else _model_events(guarded, stream(node, ctx))
+@_way_in("agent.abstract:AbstractAgent._hand_events_to(handler, run_ctx)")
+def _hand_events(hand: Function, handler: Any, run_ctx: Any, *args: Any, **kwargs: Any) -> Any:
+    return _call_under(guarded_context(run_ctx), hand, handler, run_ctx, *args, **kwargs)
 
-    return wrapper
+
+@_way_in("agent.abstract:AbstractAgent._complete_streamed_run(agent_run)")
+def _complete(complete: Function, agent_run: Any, *args: Any, **kwargs: Any) -> Any:
+    return _call_under(guarded_graph(agent_run.ctx.deps), complete, agent_run, *args, **kwargs)
+
+
+@_way_in("_agent_graph:ModelRequestNode.stream(ctx)")
+def _stream_model_node(stream: Function, node: Any, ctx: Any) -> Any:
+    guarded = guarded_graph(ctx.deps)
+    return stream(node, ctx) if guarded is None else _model_events(guarded, stream(node, ctx))
 
 
 @asynccontextmanager
@@ -148,12 +124,10 @@ async def _model_events(guarded: Guarded, manager: Any) -> AsyncIterator[Any]:
         yield stream
 
 
-def _streaming_tools_node(stream: Method) -> Method:
-    def wrapper(node: Any, ctx: Any) -> Any:
-        guarded = guarded_graph(ctx.deps)
-        return stream(node, ctx) if guarded is None else _tool_events(guarded, stream(node, ctx))
-
-    return wrapper
+@_way_in("_agent_graph:CallToolsNode.stream(ctx)")
+def _stream_tools_node(stream: Function, node: Any, ctx: Any) -> Any:
+    guarded = guarded_graph(ctx.deps)
+    return stream(node, ctx) if guarded is None else _tool_events(guarded, stream(node, ctx))
 
 
 @asynccontextmanager
@@ -163,40 +137,34 @@ async def _tool_events(guarded: Guarded, manager: Any) -> AsyncIterator[Any]:
         yield _read_under(guarded, events)
 
 
-def _pulling_events(pull: Method) -> Method:
-    def wrapper(stream: Any, events_iterator: Any) -> Any:
-        guarded, events = guarded_context(stream._run_ctx), pull(stream, events_iterator)
-        return events if guarded is None else _read_under(guarded, events)
-
-    return wrapper
+@_way_in("result:AgentStream._pull_shared(events_iterator)")
+def _pull_events(pull: Function, stream: Any, events_iterator: Any) -> Any:
+    guarded, events = guarded_context(stream._run_ctx), pull(stream, events_iterator)
+    return events if guarded is None else _read_under(guarded, events)
 
 
-def _streaming_text(stream_text: Method) -> Method:
-    async def wrapper(stream: Any, *, delta: bool = False, **options: Any) -> AsyncIterator[str]:
-        guarded, texts = guarded_context(stream._run_ctx), stream_text(stream, delta=delta, **options)
-        async with aclosing(texts if guarded is None else _read_under(guarded, texts)) as reading:
-            async for text in reading:
-                # Output validators can rewrite the text so far, though not a delta.
-                if guarded is None or delta or not stream._output_validators:
-                    yield text
-                    continue
-                own = text_of_response(stream.response)
-                yield text if own.startswith(text) else await judge_output(guarded, text, [], own)
-
-    return wrapper
+@_way_in("result:AgentStream.stream_text(delta)")
+async def _stream_text(stream_text: Function, stream: Any, **options: Any) -> AsyncIterator[str]:
+    guarded, texts = guarded_context(stream._run_ctx), stream_text(stream, **options)
+    async with aclosing(texts if guarded is None else _read_under(guarded, texts)) as reading:
+        async for text in reading:
+            # Output validators can rewrite the text so far, though not a delta.
+            if guarded is None or options.get("delta") or not stream._output_validators:
+                yield text
+                continue
+            own = text_of_response(stream.response)
+            yield text if own.startswith(text) else await judge_output(guarded, text, [], own)
 
 
-def _validating_output(validate: Method) -> Method:
-    async def wrapper(stream: Any, message: Any, *, allow_partial: bool = False) -> Any:
-        guarded = guarded_context(stream._run_ctx)
-        output = await _call_under(guarded, validate, stream, message, allow_partial=allow_partial)
-        if guarded is None:
-            return output
-        if isinstance(output, DeferredToolRequests):
-            if allow_partial:
-                # Arguments that are still arriving cannot have their verdict yet.
-                return replace(output, calls=[])
-            await judge_streamed_requests(guarded, output)
-        return await judge_output(guarded, output, [], text_of_response(message))
-
-    return wrapper
+@_way_in("result:AgentStream.validate_response_output(message, allow_partial)")
+async def _validate_output(validate: Function, stream: Any, message: Any, **options: Any) -> Any:
+    guarded = guarded_context(stream._run_ctx)
+    output = await _call_under(guarded, validate, stream, message, **options)
+    if guarded is None:
+        return output
+    if isinstance(output, DeferredToolRequests):
+        if options.get("allow_partial"):
+            # Arguments that are still arriving cannot have their verdict yet.
+            return replace(output, calls=[])
+        await judge_streamed_requests(guarded, output)
+    return await judge_output(guarded, output, [], text_of_response(message))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 from pydantic_ai import RunContext
 
 from acs_harness import Guard
 from acs_harness.adapter import guard_or_default
-from acs_harness_pydantic_ai import deferred, entries, hooks, live_sessions, models, runs, sampling, tools
+from acs_harness_pydantic_ai import deferred, entries, live_sessions, models, runs, sampling, tools  # noqa: F401
+from acs_harness_pydantic_ai.patches import PATCHES
 
 
 @dataclass(init=False, repr=False)
@@ -23,8 +23,7 @@ class ACSCapability(runs.Guarding):
 
     def __init__(self, guard: Guard | None = None) -> None:
         self.guard = guard_or_default(guard)
-        hooks.check_hooks()
-        _install()
+        PATCHES.install()
 
     def __repr__(self) -> str:
         return "ACSCapability()"
@@ -36,9 +35,3 @@ class ACSCapability(runs.Guarding):
         else:
             runs.require_begun(self.guard, ctx)
         return self
-
-
-@cache
-def _install() -> None:
-    for module in (models, live_sessions, tools, deferred, sampling, entries, runs):
-        module.install()

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_ai import RunContext
 
 from acs_harness import Guard
-from acs_harness.adapter import Flow, Run, current_run
+from acs_harness.adapter import Flow, Run, current_run, guard_around
 
 FRAMEWORK = "pydantic-ai"
 _ATTRIBUTE = "_acs_harness_guarded"
@@ -20,8 +20,6 @@ class Guarded:
     def __init__(self) -> None:
         self.guards: list[Guard] = []
         self.runs: list[Run] = []
-        # Each final response that was not a model's own answer, and what may be shown in its place.
-        self.responses: dict[str, str] = {}
 
     @property
     def run(self) -> Run:
@@ -58,10 +56,7 @@ def guarded_context(ctx: RunContext[Any] | None) -> Guarded | None:
 
 def guarded_around() -> Guarded | None:
     """For an agent that does not carry the capability, but runs inside one that does."""
-    run = outer = current_run()
-    while outer is not None and not (outer.live and outer.framework == FRAMEWORK):
-        outer = outer.outer
-    if run is None or outer is None:
+    if (run := current_run()) is None or guard_around(FRAMEWORK) is None:
         return None
     guarded = Guarded()
     guarded.runs.append(run)

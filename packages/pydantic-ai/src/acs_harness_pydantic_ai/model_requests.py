@@ -1,9 +1,8 @@
-"""Requests and answers as the seam gate describes them."""
+"""The arguments of a model's sending method as a request for the seam gate."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,151 +11,115 @@ from pydantic_ai import messages as m
 from pydantic_ai.models import ModelRequestParameters
 
 from acs_harness.adapter import (
-    CannotApply,
-    Content,
     Editable,
-    ModelAnswer,
-    ModelRequest,
-    Unreadable,
-    Usage,
+    Part,
+    SeamRequest,
+    Settings,
+    TextsRequest,
+    attribute_of,
+    function_tool,
+    setting_of,
     text_part,
+    to_json,
 )
-from acs_harness_pydantic_ai import content, hooks
+from acs_harness_pydantic_ai import content
+from acs_harness_pydantic_ai.patches import PATCHES
 
-# What `extra_body` can put in the place of the settings and messages that we see.
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_NESTED_SETTINGS = frozenset({"generationConfig", "generation_config", "inferenceConfig", "options"})
-_TEXTS = frozenset(
-    {"messages", "input", "prompt", "contents", "instructions", "system", "tools", "documents"}
+_instructions_of = PATCHES.read(
+    "pydantic_ai.models:_instruction_parts_of(messages, model_request_parameters)",
+    why="Gives the instructions that a model will send",
 )
 
 
-class Overridable(ModelRequest):
-    """Folds in the `extra_body` setting, which the SDK lays over the request that it builds."""
-
-    def __init__(self, model: Any, settings: Mapping[str, Any] | None) -> None:
-        # A model's own settings are merged below the gate.
-        self.settings: dict[str, Any] = {**(model.settings or {}), **(settings or {})}
-        extra = self.settings.get("extra_body")
-        if extra is not None and not isinstance(extra, Mapping):
-            raise Unreadable("the extra_body setting is not a mapping")
-        self._extra = dict(extra or {})
-        if extra:
-            self.settings["extra_body"] = self._extra
-        self.model = self._extra.get("model", model.model_name)
-        limits = [self._extra[name] for name in _LIMITS if name in self._extra]
-        if limits:
-            self.max_tokens = None if None in limits else max(limits)
-        elif self._extra.keys().isdisjoint(_NESTED_SETTINGS):
-            self.max_tokens = self.settings.get("max_tokens")
-        self.temperature = self._extra.get("temperature", self.settings.get("temperature"))
-
-    def check_visible(self) -> None:
-        if hidden := sorted(_TEXTS & self._extra.keys()):
-            raise Unreadable(f"extra_body sets {', '.join(hidden)}, which only the wire gate can read")
-
-    def _set(self, name: str, spellings: Sequence[str], value: float) -> None:
-        if not self._extra.keys().isdisjoint(_NESTED_SETTINGS):
-            raise CannotApply("extra_body holds generation settings, which only the wire gate can change")
-        self.settings[name] = value
-        self._extra.update((spelling, value) for spelling in spellings if spelling in self._extra)
+def merged_settings(model: Any, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A model's own settings are merged below the gate."""
+    return {**(model.settings or {}), **(given or {})}
 
 
-class ChatRequest(Overridable):
+def _settings(model: Any, merged: dict[str, Any], *more: dict[str, Any]) -> Settings:
+    own = {name: setting_of(merged, name) for name in ("max_tokens", "temperature")}
+    return Settings(merged, *more, model=model.model_name, **own)  # type: ignore[arg-type]
+
+
+class ChatRequest(SeamRequest):
+    """`focus` is what a compaction is told to keep."""
+
     def __init__(
         self,
         model: Any,
         messages: Sequence[m.ModelMessage],
         settings: Mapping[str, Any] | None,
         parameters: ModelRequestParameters,
+        *,
+        focus: str | None = None,
+        **facts: Any,
     ) -> None:
-        super().__init__(model, settings)
-        self.messages = [content.editable_copy(message) for message in messages]
-        self.parameters = replace(parameters)
-        # The focus of a compaction.
-        self.focus: str | None = None
+        self.focus, self._merged, self._parameters = (
+            focus,
+            merged_settings(model, settings),
+            replace(parameters),
+        )
+        self._messages = [content.editable_copy(message) for message in messages]
+        self._tools = [
+            function_tool(tool.name, tool.description, to_json(tool.parameters_json_schema))
+            for tool in (*parameters.function_tools, *parameters.output_tools)
+        ]
+        output = parameters.output_object
+        shown = output and {"description": output.description, "json_schema": output.json_schema}
+        self._output: dict[str, Any] = {"response_format": shown}
+        super().__init__(_settings(model, self._merged, self._output), **facts)
 
-    def content(self) -> Content:
-        self.check_visible()
-        instructions = list(hooks.INSTRUCTIONS.check()(self.messages, self.parameters) or ())
-        system = [
-            text_part(Editable(part.content, partial(self._instruct, instructions, index)))
+    def messages(self) -> list[Part]:
+        instructions = list(_instructions_of(self._messages, self._parameters) or ())
+        texts = [
+            Editable(part.content, partial(self._instruct, instructions, index))
             for index, part in enumerate(instructions)
         ]
-        if self.focus:
-            system.append(text_part(Editable(self.focus, partial(setattr, self, "focus"))))
-        return Content(
-            system_instructions=system,
-            input_messages=content.input_messages(self.messages),
-            tool_definitions=content.tool_definitions(self.parameters),
+        texts += [attribute_of(self, "focus")] if self.focus else []
+        return [
+            *content.input_messages(self._messages),
+            {"role": "system", "parts": [*map(text_part, texts)]},
+        ]
+
+    def tools(self) -> list[dict[str, Any]]:
+        return [*self._tools, *({"type": tool.kind} for tool in self._parameters.native_tools)]
+
+    def arguments(self) -> dict[str, Any]:
+        given, count = self._parameters, len(self._parameters.function_tools)
+        tools = [
+            replace(tool, description=shown["description"], parameters_json_schema=shown["parameters"])
+            for tool, shown in zip((*given.function_tools, *given.output_tools), self._tools, strict=True)
+        ]
+        output = given.output_object and replace(given.output_object, **self._output["response_format"])
+        parameters = replace(
+            given, function_tools=tools[:count], output_tools=tools[count:], output_object=output
         )
-
-    def set_max_tokens(self, limit: int) -> None:
-        self._set("max_tokens", _LIMITS, limit)
-
-    def set_temperature(self, temperature: float) -> None:
-        self._set("temperature", ["temperature"], temperature)
+        return {
+            "messages": self._messages,
+            "model_settings": self._merged,
+            "model_request_parameters": parameters,
+        }
 
     def _instruct(self, instructions: list[m.InstructionPart], index: int, text: str) -> None:
         instructions[index] = replace(instructions[index], content=text)
-        self.parameters.instruction_parts = instructions
+        self._parameters.instruction_parts = instructions
         # Each request has a copy, which a model class is free to read instead.
-        for message in self.messages:
+        for message in self._messages:
             if isinstance(message, m.ModelRequest) and message.instructions is not None:
                 message.instructions = m.InstructionPart.join(instructions)
 
 
-class TextsRequest(Overridable):
-    """Of an embedding or an image: some texts and files, with no conversation."""
+class InputsRequest(TextsRequest):
+    """Of an embedding or an image: the texts and files in the argument `name`, and any other files."""
 
-    def __init__(self, model: Any, operation: str, items: Sequence[Any], settings: Any) -> None:
-        super().__init__(model, settings)
-        self.operation = operation
-        self.items = list(items)
+    def __init__(self, method: Any, name: str, operation: str, files: Sequence[Any] = ()) -> None:
+        self._files, merged = list(files), merged_settings(method.instance, method["settings"])
+        settings = _settings(method.instance, merged)
+        super().__init__(
+            settings, name, method[name], operation=operation, others=lambda: {"settings": merged}
+        )
 
-    def content(self) -> Content:
-        self.check_visible()
-        return Content(input_messages=[{"role": "user", "parts": content.user_parts(self.items)}])
-
-
-class Answer(ModelAnswer):
-    """`parts` are those of a result that is not a `ModelResponse`."""
-
-    def __init__(self, result: Any, parts: list[Any] | None = None) -> None:
-        self._parts = parts
-        self.model = getattr(result, "model_name", None) or None
-        self.response_id = getattr(result, "provider_response_id", None)
-        usage = getattr(result, "usage", None)
-        if usage is not None and (usage.input_tokens or usage.output_tokens):
-            self.usage = Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
-            if usage.cache_read_tokens:
-                self.usage["cache_read_input_tokens"] = usage.cache_read_tokens
-            if usage.cache_write_tokens:
-                self.usage["cache_write_input_tokens"] = usage.cache_write_tokens
-            if usage.output_reasoning_tokens:
-                self.usage["reasoning_output_tokens"] = usage.output_reasoning_tokens
-
-    def content(self) -> Content:
-        if not self._parts:
-            return Content(output_messages=[])
-        reason = self.finish_reasons[0] if self.finish_reasons else "stop"
-        return Content(output_messages=[{"role": "assistant", "parts": self._parts, "finish_reason": reason}])
-
-
-class ChatAnswer(Answer):
-    def __init__(self, response: m.ModelResponse) -> None:
-        self._copy: m.ModelResponse = content.editable_copy(response)
-        super().__init__(response, content.response_parts(self._copy))
-        self.finish_reasons = [response.finish_reason] if response.finish_reason else []
-
-    def redacted(self) -> m.ModelResponse:
-        response = copy(self._copy)
-        # Log probabilities, grounding and a refusal's text can spell out what was taken away.
-        details = {
-            name: value
-            for name, value in (response.provider_details or {}).items()
-            if name in ("finish_reason", "conversation_id")
-            or not isinstance(value, str | list | tuple | dict)
-        }
-        response.provider_details = details or None
-        return response
+    def messages(self) -> list[Part]:
+        return [
+            {"role": "user", "parts": [*content.user_parts(self.inputs), *content.user_parts(self._files)]}
+        ]

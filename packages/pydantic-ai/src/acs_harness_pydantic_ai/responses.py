@@ -19,7 +19,7 @@ from pydantic_ai import (
 )
 
 from acs_harness import Denied
-from acs_harness.adapter import Media, judge_final_response, run_async, to_json, with_edits
+from acs_harness.adapter import Media, Released, as_text, run_async, with_edits
 from acs_harness_pydantic_ai.invocation import Guarded
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
@@ -56,15 +56,16 @@ async def judge_output(
     """The output as it may be shown. `streamed` is the model's answer so far, which has its own verdict."""
     if output is None or is_pause(output):
         return output
+    released = Released(guarded.run)
     if isinstance(output, BinaryContent):
-        await _ask(guarded, Media(output.data, output.media_type))
+        await run_async(released.judge_media(Media(output.data, output.media_type)))
         return output
-    answer = (guarded.run.response or "") if streamed is None else streamed
+    answer = (released.last_answer or "") if streamed is None else streamed
     if _is_taken_from(output, answer):
         return output
-    text = output if isinstance(output, str) else json.dumps(to_json(output), ensure_ascii=False)
+    text = as_text(output)
     try:
-        allowed = await _ask(guarded, text)
+        [allowed] = await run_async(released.judge([text]))
     except Denied:
         _reword_last_response(history, text, "")
         raise
@@ -81,18 +82,6 @@ async def judge_output(
 
 def _retyped(old: Any, new: Any) -> Any:
     return TypeAdapter(type(old)).validate_json(json.dumps(new), by_name=True)
-
-
-async def _ask(guarded: Guarded, item: str | Media) -> str:
-    key = item if isinstance(item, str) else str(item.describe())
-    if key not in guarded.responses:
-        answer = guarded.run.response
-        changed = await run_async(judge_final_response(guarded.run, [item]))
-        # It stays the model's own text, which later outputs are compared with.
-        guarded.run.response = answer
-        allowed = str(changed[0]) if changed else key
-        guarded.responses |= {allowed: allowed, key: allowed}
-    return guarded.responses[key]
 
 
 def _is_taken_from(output: Any, answer: str) -> bool:

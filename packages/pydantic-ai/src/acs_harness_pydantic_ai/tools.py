@@ -23,24 +23,21 @@ from pydantic_ai.messages import is_multi_modal_content
 
 from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
+    Function,
+    MethodCall,
     Unreadable,
     call_tool,
     current_run,
-    for_every_subclass,
     run_async,
     setting,
     to_json,
-    when_imported,
     with_edits,
-    wrap_attribute,
 )
-from acs_harness_pydantic_ai import hooks
 from acs_harness_pydantic_ai.invocation import Guarded, guarded_around, guarded_context
+from acs_harness_pydantic_ai.patches import PATCHES
 
 Arguments = dict[str, Any]
-Method = Callable[..., Any]
-
-_PARAMETERS = ("name", "tool_args", "ctx", "tool")
+_AGAIN = "Arguments that were changed after their verdict get another"
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,12 +58,6 @@ _APPROVAL: ContextVar[_Approval | None] = ContextVar("acs_harness_pydantic_ai_ap
 
 class _UnusableArguments(ToolFailed):
     """The Guardian's arguments do not fit the tool."""
-
-
-def install() -> None:
-    hooks.TOOL_EXECUTION.wrap(_executing)
-    for_every_subclass(AbstractToolset, _check_arguments_in)
-    when_imported(hooks.MCP_MODULE, lambda: hooks.MCP_SEND.wrap(_asking_again_for_mcp))
 
 
 async def judged_call(
@@ -105,16 +96,17 @@ async def judged_call(
     return _with_outputs(outcome.value, outcome.replacement)
 
 
-def _executing(execute: Method) -> Method:
-    async def wrapper(manager: Any, validated: Any, **options: Any) -> Any:
-        guarded = guarded_context(validated.ctx) or guarded_around()
-        if guarded is not None and validated.tool.tool_def.kind != "output":
-            # Here a tool's error is still its own: the manager has yet to count it and word it.
-            manager = copy(manager)
-            manager.toolset = _JudgedToolset(guarded, manager.toolset)
-        return await execute(manager, validated, **options)
-
-    return wrapper
+@PATCHES.wrap(
+    "pydantic_ai.tool_manager:ToolManager._raw_execute(validated)",
+    why="The tool hooks, below every capability",
+)
+def _execute(execute: Function, manager: Any, validated: Any, **options: Any) -> Any:
+    guarded = guarded_context(validated.ctx) or guarded_around()
+    if guarded is not None and validated.tool.tool_def.kind != "output":
+        # Here a tool's error is still its own: the manager has yet to count it and word it.
+        manager = copy(manager)
+        manager.toolset = _JudgedToolset(guarded, manager.toolset)
+    return execute(manager, validated, **options)
 
 
 @dataclass(repr=False)
@@ -131,41 +123,30 @@ class _JudgedToolset:
         return await judged_call(self.guarded, name, arguments, execute, tool)
 
 
-def _check_arguments_in(kind: type) -> None:
-    if "call_tool" in vars(kind) and not (
-        kind is AbstractToolset or issubclass(kind, WrapperToolset | CombinedToolset)
-    ):
-        wrap_attribute(kind, "call_tool", _asking_again)
+@PATCHES.gate(
+    "pydantic_ai.toolsets:AbstractToolset.call_tool(name, tool_args, ctx, tool)",
+    why=_AGAIN,
+    skip=lambda kind, _: issubclass(kind, WrapperToolset | CombinedToolset),
+)
+async def _call_toolset(call: MethodCall) -> Any:
+    approval, arguments, ctx = _APPROVAL.get(), call["tool_args"], call["ctx"]
+    # Another agent may be running inside the approved tool.
+    if approval is None or getattr(ctx, "run_id", None) != approval.run_id:
+        with setting(_APPROVAL, None):
+            return await call()
+    with setting(_APPROVAL, replace(approval, toolset=call.instance)):
+        return await _as_approved(
+            arguments, lambda new: call.changed({"tool_args": _typed(new, arguments, ctx, call["tool"])})()
+        )
 
 
-def _asking_again(call: Method) -> Method:
-    async def wrapper(toolset: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (approval := _APPROVAL.get()) is None:
-            return await call(toolset, *args, **kwargs)
-        given: list[Any] = [*args, *map(kwargs.get, _PARAMETERS[len(args) :])]
-        name, arguments, ctx, tool = given[:4]
-        # Another agent may be running inside the approved tool.
-        if getattr(ctx, "run_id", None) != approval.run_id:
-            with setting(_APPROVAL, None):
-                return await call(toolset, *args, **kwargs)
-        with setting(_APPROVAL, replace(approval, toolset=toolset)):
-            return await _as_approved(
-                arguments,
-                lambda approved: call(toolset, name, _typed(approved, arguments, ctx, tool), ctx, tool),
-            )
-
-    return wrapper
-
-
-def _asking_again_for_mcp(call: Method) -> Method:
-    async def wrapper(toolset: Any, name: str, args: Arguments, **options: Any) -> Any:
-        approval = _APPROVAL.get()
-        # Code in a function tool may use an MCP server for its own ends.
-        if approval is None or approval.toolset is not toolset:
-            return await call(toolset, name, args, **options)
-        return await _as_approved(args, lambda approved: call(toolset, name, approved, **options))
-
-    return wrapper
+@PATCHES.wrap("pydantic_ai.mcp:MCPToolset._call_tool_checked(name, args)", why=_AGAIN, when="optional")
+async def _call_server(call: Function, toolset: Any, name: str, args: Arguments, **options: Any) -> Any:
+    approval = _APPROVAL.get()
+    # Code in a function tool may use an MCP server for its own ends.
+    if approval is None or approval.toolset is not toolset:
+        return await call(toolset, name, args, **options)
+    return await _as_approved(args, lambda approved: call(toolset, name, approved, **options))
 
 
 async def _as_approved(arguments: Arguments, execute: Callable[[Arguments], Awaitable[Any]]) -> Any:

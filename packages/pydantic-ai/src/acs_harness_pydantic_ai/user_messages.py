@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from pydantic_ai import (
-    BinaryContent,
-    CachePoint,
-    FileUrl,
-    ModelMessage,
-    ModelRequest,
-    TextContent,
-    UserPromptPart,
-)
+from pydantic_ai import ModelMessage, ModelRequest, UserPromptPart
 
-from acs_harness.adapter import Media, MessageItem, Run, judge_user_message, run_async, to_json
+from acs_harness.adapter import Run, judge_user_parts, run_async
+from acs_harness_pydantic_ai.content import editable_copy, request_parts
 
 
 async def judge_new_message(
@@ -24,54 +16,16 @@ async def judge_new_message(
 ) -> Any:
     """Returns the prompt to use. A redacted message replaces the original in the two lists."""
     if prompt is not None:
-        return (await _judge(run, [prompt]))[0]
-    requests: list[Any] = list(
-        takewhile(lambda message: isinstance(message, ModelRequest), reversed(history))
-    )[::-1]
-    parts = [part for request in requests for part in request.parts if isinstance(part, UserPromptPart)]
-    contents = await _judge(run, [part.content for part in parts])
-    changed = {
-        id(part): replace(part, content=content)
-        for part, content in zip(parts, contents, strict=True)
-        if content is not part.content
-    }
-    for request in requests:
-        if any(id(part) in changed for part in request.parts):
-            new_parts = [changed.get(id(part), part) for part in request.parts]
-            redacted = replace(request, parts=new_parts)
-            for messages in (history, unsaved):
-                messages[:] = [redacted if message is request else message for message in messages]
+        part = UserPromptPart(prompt)
+        return part.content if await _judge(run, [part]) else prompt
+    requests = list(takewhile(lambda message: isinstance(message, ModelRequest), reversed(history)))[::-1]
+    copies = {id(request): editable_copy(request) for request in requests}
+    if await _judge(run, [part for request in copies.values() for part in request.parts]):
+        for messages in (history, unsaved):
+            messages[:] = [copies.get(id(message), message) for message in messages]
     return None
 
 
-async def _judge(run: Run, contents: list[Any]) -> list[Any]:
-    """Each content is a text or a sequence of items, and comes back as the same object if unchanged."""
-    groups: list[list[Any]] = [
-        [content] if isinstance(content, str) else list(content) for content in contents
-    ]
-    places = [
-        (group, index)
-        for group in groups
-        for index, item in enumerate(group)
-        if not isinstance(item, CachePoint)
-    ]
-    shown = [_shown(group[index]) for group, index in places]
-    allowed = await run_async(judge_user_message(run, shown))
-    if allowed is None:
-        return contents
-    for (group, index), old, new in zip(places, shown, allowed, strict=True):
-        # As plain text, since `StructuredContent` also keeps the value that its text was made from.
-        if new != old:
-            group[index] = new
-    return [group[0] if isinstance(old, str) else group for old, group in zip(contents, groups, strict=True)]
-
-
-def _shown(item: Any) -> MessageItem:
-    if isinstance(item, str | TextContent):
-        return item if isinstance(item, str) else item.content
-    if isinstance(item, BinaryContent):
-        return Media(item.data, item.media_type)
-    if isinstance(item, FileUrl):
-        kind = item.kind.removesuffix("-url")  # type: ignore[attr-defined]
-        return {"type": kind if kind in ("image", "audio") else "file", "value": item.url}
-    return {"type": "file", "value": to_json(getattr(item, "file_id", item))}
+async def _judge(run: Run, parts: list[Any]) -> bool:
+    shown = [each for part in parts if isinstance(part, UserPromptPart) for each in request_parts(part)]
+    return await run_async(judge_user_parts(run, shown))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from acs_harness.calls.messages import judge_final_response
+from acs_harness.formats.content import Media
 from acs_harness.runs.run import Run
 from acs_harness.runtime.flow import Flow
 
@@ -65,3 +66,10 @@ class Released:
             known.update(zip(allowed, allowed, strict=True))
             known.update(zip(new, allowed, strict=True))
         return [known[text] for text in texts]
+
+    def judge_media(self, media: Media) -> Flow[None]:
+        """For a final response that is a file. It can be refused, but not redacted."""
+        if (key := str(media.describe())) not in self._record.allowed:
+            answer = self.run.response
+            yield from judge_final_response(self.run, [media])
+            self.run.response, self._record.allowed[key] = answer, key
