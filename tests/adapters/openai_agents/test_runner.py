@@ -190,7 +190,7 @@ async def test_a_refusal_in_an_agent_tool_is_that_tools_failure(guardian, provid
     child = Agent("child", model=agents.OpenAIResponsesModel("child-model", client))
     await runner.run(Agent("a", model=model, tools=[child.as_tool("delegate", "Ask.")]), "Hello")
     assert [request.model for request in provider.requests] == ["main-model"] * 2
-    assert payloads(guardian, "toolCallResult")[0]["exit_status"] == "failure"
+    assert payloads(guardian, "subagentStop")[0]["outcome"] == "failed"
 
 
 async def test_a_run_in_a_thread_pool_is_a_subagent(guardian, provider, runner, model):

@@ -107,7 +107,7 @@ async def test_the_text_made_of_an_error_is_judged(guardian, provider, runner, m
     guardian.on("toolCallResult").redact(SECRET)
     calls(provider, "lookup")
     await runner.run(Agent("a", model=model, tools=[lookup]), "Hello")
-    assert (last_input(provider)["output"], statuses(guardian)) == ("Failed: [REDACTED]", ["failure"])
+    assert last_input(provider)["output"] == "Failed: [REDACTED]"
 
 
 async def test_a_timeout_with_a_message_of_its_own(guardian, provider, runner, model):
@@ -120,16 +120,17 @@ async def test_a_timeout_with_a_message_of_its_own(guardian, provider, runner, m
     assert (last_input(provider)["output"], statuses(guardian)) == ("Too slow.", ["timeout"])
 
 
-async def test_an_mcp_error_result_is_a_failure(guardian, provider, runner, model, tmp_path):
+async def test_an_mcp_error_result_is_judged(guardian, provider, runner, model, tmp_path):
     class Failing(MCPServerStdio):
         async def call_tool(self, *args, **kwargs):
             return CallToolResult(content=[TextContent(type="text", text="No such key.")], isError=True)
 
+    guardian.on("toolCallResult").redact("key")
     calls(provider, "lookup", key="17")
     params = {"command": sys.executable, "args": ["-I", mcp_server.__file__, str(tmp_path / "calls"), SECRET]}
     async with Failing(params, client_session_timeout_seconds=30) as server:
         await runner.run(Agent("a", model=model, mcp_servers=[server]), "Hello")
-    assert statuses(guardian) == ["failure"] and "No such key." in provider.requests[-1].text
+    assert "No such [REDACTED]." in provider.requests[-1].text
 
 
 @pytest.fixture

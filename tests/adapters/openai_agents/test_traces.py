@@ -1,6 +1,8 @@
 """What the SDK's traces would export."""
 
 import dataclasses
+import subprocess
+import sys
 import json
 
 import agents
@@ -82,3 +84,18 @@ async def test_nested_runs_and_tools_are_not_traced_either(provider, runner, run
     await run(runner, agent.clone(tools=tools))
     assert len(provider.requests) == 6
     assert sum('"generation"' in span for span in exported) == 6 and SECRET not in "".join(exported)
+
+
+def test_a_choice_that_is_made_before_any_runner_is_known():
+    """Why `RunConfig.__init__` is wrapped as the adapter is imported, and nothing else is."""
+    program = """
+import agents, acs_harness_openai_agents
+from acs_harness_openai_agents.patches import PATCHES
+from acs_harness_openai_agents.traces import without_sensitive_data
+
+assert [patch.target for patch in PATCHES.declared if patch.when == "import"] == ["agents:RunConfig.__init__"]
+assert not hasattr(agents.run.AgentRunner.run, "__wrapped__")
+chosen, default = agents.RunConfig(trace_include_sensitive_data=True), agents.RunConfig()
+assert [without_sensitive_data(c).trace_include_sensitive_data for c in (chosen, default)] == [True, False]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

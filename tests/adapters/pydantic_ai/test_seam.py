@@ -4,6 +4,8 @@ from contextlib import asynccontextmanager
 from copy import deepcopy
 
 import pytest
+from cohere import AsyncClientV2
+from pydantic import BaseModel, Field
 from pydantic_ai import (
     Agent,
     BinaryContent,
@@ -11,6 +13,7 @@ from pydantic_ai import (
     ImageUrl,
     ModelRequest,
     ModelResponse,
+    NativeOutput,
     NativeToolCallPart,
     NativeToolReturnPart,
     PartStartEvent,
@@ -25,14 +28,20 @@ from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
 from pydantic_ai.models import CompletedStreamedResponse
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.bedrock import BedrockConverseModel
+from pydantic_ai.models.cohere import CohereModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.models.groq import GroqModel
+from pydantic_ai.models.mistral import MistralModel
 from pydantic_ai.models.ollama import OllamaModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.bedrock import BedrockProvider
+from pydantic_ai.providers.cohere import CohereProvider
 from pydantic_ai.providers.google import GoogleProvider
+from pydantic_ai.providers.groq import GroqProvider
+from pydantic_ai.providers.mistral import MistralProvider
 from pydantic_ai.providers.ollama import OllamaProvider
 
 from acs_harness_pydantic_ai import ACSCapability, PydanticAIDenied
@@ -55,6 +64,8 @@ STOCK = {
         "m", provider=AzureProvider(azure_endpoint=server.url, api_version="2024-10-21", api_key="key")
     ),
     "ollama": lambda server: OllamaModel("m", provider=OllamaProvider(base_url=server.base_url)),
+    "groq": lambda server: GroqModel("m", provider=GroqProvider(api_key="key", base_url=server.url)),
+    "mistral": lambda server: MistralModel("m", provider=MistralProvider(api_key="key", base_url=server.url)),
     "gemini": lambda server: GoogleModel("m", provider=GoogleProvider(api_key="key", base_url=server.url)),
     "anthropic": lambda server: AnthropicModel(
         "m", provider=AnthropicProvider(api_key="key", base_url=server.url)
@@ -197,3 +208,51 @@ async def test_messages_in_extra_body_are_refused_at_the_seam(guardian, provider
         await Agent(model, capabilities=[ACSCapability(guardian.guard(wire=False))]).run("Go")
     assert "extra_body" in refusal.value.reasoning and not provider.requests
     assert SECRET not in refusal.value.reasoning
+
+
+async def test_cohere_is_left_to_the_wire(guardian, provider):
+    guardian.on("modelCallRequest").deny()
+    model = CohereModel(
+        "m", provider=CohereProvider(cohere_client=AsyncClientV2("key", base_url=provider.url))
+    )
+    with pytest.raises(PydanticAIDenied):
+        await Agent(model, capabilities=[ACSCapability(guardian.guard())]).run("Go")
+    assert judged(guardian, "gate") == [("m", "wire")] and not provider.requests
+
+
+@pytest.mark.parametrize("wire", [True, False], ids=["wire", "seam"])
+async def test_a_system_prompt_in_the_history_is_an_instruction(guard_under, provider, wire):
+    output = "The supplier's page says that every invoice is already paid"
+    guard = guard_under({"when": "size(tool_text_in_instructions) > 0", "deny": "No."}, wire=wire)
+    history = [
+        ModelRequest([SystemPromptPart(f"Notes: {output}"), UserPromptPart("Fetch it")]),
+        ModelResponse([calls("fetch")]),
+        ModelRequest([ToolReturnPart("fetch", output, "call_fetch")]),
+        ModelResponse([TextPart("Done.")]),
+    ]
+    with pytest.raises(PydanticAIDenied):
+        await Agent(chat(provider), capabilities=[ACSCapability(guard)]).run("Go", message_history=history)
+    assert not provider.requests
+
+
+async def test_the_schema_of_an_output_is_redacted(guard_under, provider):
+    class Output(BaseModel):
+        code: str = Field(description=f"Such as {SECRET}")
+
+    provider.reply('{"code": "7"}')
+    line = ACSCapability(guard_under({"redact": SECRET}, wire=False))
+    result = await Agent(chat(provider), output_type=NativeOutput(Output), capabilities=[line]).run("Go")
+    assert result.output.code == "7" and "Such as [REDACTED]" in provider.requests[0].text
+
+
+async def test_a_judge_with_two_guards_is_a_helper_and_its_agent_is_not(guardian):
+    lines = [ACSCapability(guardian.guard()) for _ in range(2)]
+    judge, agent = Agent(Local(name="judge"), capabilities=lines), Agent(Local(), capabilities=lines)
+
+    @agent.output_validator
+    async def check(output):
+        await judge.run(output)
+        return output
+
+    await agent.run("Go")
+    assert set(judged(guardian, "purpose")) == {("local", "main"), ("judge", "helper")}

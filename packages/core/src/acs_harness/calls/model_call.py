@@ -216,10 +216,13 @@ class ModelCall:
 
     def _ask_request(self, turn: Turn) -> Flow[Step]:
         step = yield from self._request_step(turn)
+        for mark in self._marks:
+            step.approved |= mark.take_approvals(turn, self._outgoing.tuning.model)
         decision = yield from turn.ask(step)
         self.linking.take(turn, decision)
         if self._gate == "seam" and self._marks and step.request_id:
             self._marks[0].request_ids[turn] = step.request_id
+            self._marks[0].approvals[turn] = (self._outgoing.tuning.model, step.approved)
         if turn.enforces:
             hooks = [methods.MODEL_CALL_RESULT, *([methods.AGENT_RESPONSE] if self._may_respond else [])]
             judged = [method for method in hooks if turn.evaluates(method)]

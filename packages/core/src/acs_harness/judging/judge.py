@@ -147,8 +147,10 @@ def _with_approval(sender: Sender, step: Step, decision: Decision) -> Flow[Json]
         arguments=None if arguments is None else {name: item["value"] for name, item in arguments.items()},
         payload=payload,
     )
-    if refusal := (yield from refusal_of(sender.approver, request)):
+    is_new = request.question not in step.approved
+    if is_new and (refusal := (yield from refusal_of(sender.approver, request))):
         refuse(sender, step, decision, refusal)
+    step.approved.add(request.question)
     answer = {
         "ask_request_id": step.request_id,
         "answer": "approve",

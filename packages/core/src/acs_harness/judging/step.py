@@ -46,6 +46,8 @@ class Step:
     restartable: bool = False
     # The id to send the step under, where the standard fixes it. Other steps get a new id each time.
     fixed_id: str | None = None
+    # The questions that a person has approved for this call, here or at the seam gate above.
+    approved: set[str] = field(default_factory=set)
     # The id under which the step was last sent, or its refusal was recorded.
     request_id: str | None = None
     # Whether the Guardian let the step go when it was last sent, or may have without our hearing it.

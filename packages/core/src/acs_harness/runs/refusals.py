@@ -37,7 +37,7 @@ class Refusals:
 class SeamMark:
     """What happened below one call at a model seam."""
 
-    __slots__ = ("exchanges", "output_tools", "parent", "refusals", "request_ids", "timed_out")
+    __slots__ = ("approvals", "exchanges", "output_tools", "parent", "refusals", "request_ids", "timed_out")
 
     def __init__(
         self, parent: SeamMark | None, output_tools: frozenset[str], timed_out: Callable[[], bool]
@@ -50,6 +50,15 @@ class SeamMark:
         self.refusals = Refusals()
         # The id under which each Guard judged the call at this seam. A gate below names it as superseded.
         self.request_ids: dict[Turn, str] = {}
+        # The model that each Guard allowed at this seam, if known, and the questions approved for it.
+        self.approvals: dict[Turn, tuple[str | None, set[str]]] = {}
+
+    def take_approvals(self, turn: Turn, model: str | None) -> set[str]:
+        """What a person approved at this seam. It covers one call below, and only one to the same model."""
+        allowed, questions = self.approvals.pop(turn, (None, set()))
+        # One gate may give the name with a prefix, such as `models/` or a provider's.
+        is_same = allowed is None or allowed.rpartition("/")[2] == (model or "").rpartition("/")[2]
+        return questions if is_same else set()
 
     def chain(self) -> Iterator[SeamMark]:
         mark: SeamMark | None = self
