@@ -1,9 +1,9 @@
 """What the SDK's traces would export."""
 
 import dataclasses
+import json
 import subprocess
 import sys
-import json
 
 import agents
 import pytest

@@ -24,8 +24,10 @@ def read_chat_chunk(item: ChatGenerationChunk) -> Chunk:
     closes = finish_reason_in(item.generation_info) or finish_reason_in(message.response_metadata)
     # Reasoning in a block may get a signature, which must then still fit it.
     may_be_signed = bool(texts["reasoning"]) and "reasoning_content" not in message.additional_kwargs
+    text, reasoning = ("".join(each.value for each in texts[kind]) for kind in _KINDS)
     return Chunk(
-        *("".join(text.value for text in texts[kind]) for kind in _KINDS),
+        text,
+        reasoning,
         waits=bool(calls or closes or message.chunk_position or any(map(is_call, view.blocks))),
         fixed=may_be_signed or len(parts) > sum(map(len, texts.values())),
     )
@@ -40,7 +42,7 @@ def chat_chunk_with(item: ChatGenerationChunk, text: str, reasoning: str, alone:
     if alone:
         side = {"reasoning_content": reasoning} if "reasoning_content" in message.additional_kwargs else {}
         return ChatGenerationChunk(
-            message=AIMessageChunk(message.content, id=message.id, additional_kwargs=side)
+            message=AIMessageChunk(content=message.content, id=message.id, additional_kwargs=side)
         )
     info = {name: value for name, value in (item.generation_info or {}).items() if name != "logprobs"}
     return ChatGenerationChunk(message=message, generation_info=info or None)
@@ -50,7 +52,7 @@ def read_event(event: Any) -> Chunk:
     """For a model that streams LangChain's protocol events."""
     delta, block = event.get("delta") or {}, event.get("content") or {}
     if delta.get("type") in ("text-delta", "reasoning-delta"):
-        return Chunk(*(delta.get(kind, "") for kind in _KINDS), fixed="reasoning" in delta)
+        return Chunk(delta.get("text", ""), delta.get("reasoning", ""), fixed="reasoning" in delta)
     if block.get("type") in _KINDS:
         return Chunk(ends_part=True, fixed=bool(block.get(block["type"])))
     return Chunk(waits=event["event"] != "message-start")

@@ -15,9 +15,10 @@ _LITELLM_MODULE = "agents.extensions.models.litellm_model"
 
 
 def destination_of(model: Any, settings: Any) -> Destination:
+    litellm_model: Any = getattr(sys.modules.get(_LITELLM_MODULE), "LitellmModel", ())
     if isinstance(model, OPENAI_MODELS):
         found, is_stock = _openai_destination(model), type(model) in OPENAI_MODELS
-    elif isinstance(model, getattr(sys.modules.get(_LITELLM_MODULE), "LitellmModel", ())):
+    elif isinstance(model, litellm_model):
         arguments = {"base_url": model.base_url, **(getattr(settings, "extra_args", None) or {})}
         found = litellm_destination(str(model.model), arguments)
         # An answer from LiteLLM's cache would never reach the wire gate.

@@ -5,7 +5,7 @@ The caller of `iter` and `run_stream` drives the run from its own block, and may
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -24,7 +24,7 @@ from acs_harness_pydantic_ai.responses import judge_output, judge_supplied_respo
 T = TypeVar("T")
 
 
-def _way_in(target: str) -> Any:
+def _way_in(target: str) -> Callable[[Function], Function]:
     why = "A way into a run from the caller's block. It sets the Run, and stops an answer made of a refusal"
     return PATCHES.wrap(f"pydantic_ai.{target}", why=why)
 
