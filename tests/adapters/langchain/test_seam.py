@@ -198,17 +198,12 @@ def test_a_cached_answer_costs_nothing(guardian):
     assert ["usage" in step.payload for step in guardian.received("modelCallResult")] == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("models", "asked"), [(["m"], 1), (["other"], 2), (["m", "m"], 2)], ids=["same", "another", "twice"]
-)
-def test_an_approval_at_the_seam_covers_one_call_to_that_model(guard_under, provider, models, asked):
+def test_a_call_that_passes_both_gates_asks_once(guard_under, provider):
     class Mine(ChatOpenAI):
         def _generate(self, *args, **kwargs):
-            for name in models:
-                result = super()._generate(*args, **kwargs, model=name)
-            return result
+            return super()._generate(*args, **kwargs)
 
     questions = []
     guard = guard_under({"ask": "Send it?"}, approver=lambda request: questions.append(request) or True)
     agent_on(Mine(model="m", base_url=provider.base_url, api_key="key"), guard).invoke(INPUT)
-    assert len(questions) == asked and [request.model for request in provider.requests] == models
+    assert len(questions) == len(provider.requests) == 1

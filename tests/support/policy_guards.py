@@ -1,3 +1,5 @@
+"""Guards that judge by real rules."""
+
 import json
 
 import pytest
