@@ -269,7 +269,7 @@ def test_what_has_no_place_is_refused_by_name(name, members, named):
 )
 def test_other_calls_are_never_translated(target, body, named):
     request = request_for(target, body)
-    assert Translation.is_needed(request)
+    assert Translation.is_needed(request, "openai-chat") and not Translation.is_needed(request, None)
     with pytest.raises(CannotApply, match=named):
         Translation(request, "local")
 

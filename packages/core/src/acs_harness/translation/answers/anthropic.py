@@ -51,7 +51,7 @@ class AnthropicWriter(Writer):
         return {"type": "error", "error": {"type": kind, "message": failure.message}}
 
     def start(self, answer: Completion) -> bytes:
-        unfinished = {"content": [], "stop_reason": None, "stop_sequence": None}
+        unfinished: JsonObject = {"content": [], "stop_reason": None, "stop_sequence": None}
         usage = {"input_tokens": 0, "output_tokens": 0}
         return self._event("message_start", message={**self._head(answer), **unfinished, "usage": usage})
 
