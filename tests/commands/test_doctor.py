@@ -182,7 +182,7 @@ def test_each_library_that_has_changed_is_named(doctor, policy, monkeypatch):
         libraries, "installed_adapters", lambda: ["acs-harness-gone", "acs-harness-langchain"]
     )
     monkeypatch.delattr("httpx.AsyncClient._send_single_request")
-    monkeypatch.delattr("langchain.agents.factory._chain_model_call_handlers")
+    monkeypatch.delattr("langchain_core.language_models.BaseChatModel._iter_v2_events")
     status, output = doctor({})
     assert (status, output[-23:]) == (1, "3 problems, 0 warnings.")
     for expected in ("cannot guard httpx", "cannot guard langchain", "acs-harness-gone cannot be loaded"):

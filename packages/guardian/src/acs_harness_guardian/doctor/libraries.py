@@ -49,14 +49,18 @@ def _forbid_downloads() -> None:
 
 
 def _check_adapter(name: str) -> Finding:
-    module = f"{name.replace('-', '_')}.hooks"
+    package = name.replace("-", "_")
     try:
-        import_module(module).check_hooks()
+        import_module(package)
+        if is_installed(f"{package}.patches"):
+            import_module(f"{package}.patches").PATCHES.check()
+        elif is_installed(f"{package}.hooks"):
+            import_module(f"{package}.hooks").check_hooks()
+        else:
+            return Finding("warning", f"{name} has no patches or hooks module, so it was not checked.")
     except ConfigError as error:
         return Finding("problem", f"{name}: {error}")
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == module:
-            return Finding("warning", f"{name} has no hooks module, so it was not checked.")
         return Finding(
             "problem", f"{name} cannot be loaded ({type(error).__name__}: {error}). Install it again."
         )
