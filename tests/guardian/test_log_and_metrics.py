@@ -116,11 +116,18 @@ def test_workers_share_the_log_across_rotation_and_the_metrics(
     assert "OK: 160 lines" in capsys.readouterr().out
     monkeypatch.delenv("ACS_HMAC_SECRET")
 
-    # A real harness in watch mode, under a key with `enforce`, is stopped, and both records tell the same.
     monkeypatch.setenv("ACS_GUARDIAN_URL", server.url)
     monkeypatch.setenv("ACS_HMAC_SECRET_FILE", str(tmp_path / "strict.key"))
     monkeypatch.setenv("ACS_HMAC_KEY_ID", "strict")
+    with monkeypatch.context() as patch:
+        patch.setenv("ACS_HMAC_SECRET_FILE", str(tmp_path / "support.key"))
+        patch.setenv("ACS_HMAC_KEY_ID", "support")
+        patch.setenv("ACS_AGENT_ID", "support")
+        patch.setenv("ACS_HARNESS_ROUTES", json.dumps({"inhouse": {"base_url": inhouse.base_url}}))
+        assert [main(["doctor", "--quick", *tenant]) for tenant in ([], ["--tenant", "eu"])] == [1, 0]
+    capsys.readouterr()
     log.unlink()
+    # A real harness in watch mode, under a key with `enforce`, is stopped, and both records tell the same.
     routes = {"inhouse": ModelRoute(inhouse.base_url)}
     guard = Guard(mode="watch", audit_file=tmp_path / "audit.jsonl", routes=routes)
     client = openai.OpenAI(base_url=provider.base_url, api_key="key")

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quick", action="store_true", help="skip the adapters and HTTP clients, which are slow to import"
     )
+    parser.add_argument("--tenant", help="speak for this tenant, as a key with `tenants` requires")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -35,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
         for name, value in describe(settings):
             console.print(f"  {name:<20}{printable(value)}", soft_wrap=True)
         findings = _section(console, None, check_settings(settings))
-        findings += _section(console, "Guardian", check_guardian(settings))
+        findings += _section(console, "Guardian", check_guardian(settings, args.tenant))
     if not args.quick:
         findings += _section(console, "HTTP clients", check_http_clients())
         findings += _section(console, "Adapters", check_adapters())

@@ -105,7 +105,7 @@ def _print_text(lines: Iterable[Line], question: Question) -> int:
 
 def _describe(line: Line) -> str:
     outcome = "BLOCKED" if line.blocked else line.decision
-    if line.watching and line.decision != "allow":
+    if line.watching and line.decision != "allow" and not line.blocked:
         outcome = f"would {outcome}"
     where = line.sent or line.asked
     facts = {

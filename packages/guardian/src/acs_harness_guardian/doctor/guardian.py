@@ -31,9 +31,9 @@ _TRIAL_CALL = {
 }
 
 
-def check_guardian(settings: Settings) -> Iterator[Finding]:
+def check_guardian(settings: Settings, tenant: str | None = None) -> Iterator[Finding]:
     try:
-        visit = Visit(settings)
+        visit = Visit(settings, tenant)
     except ConfigError as error:
         yield Finding("problem", str(error))
         return

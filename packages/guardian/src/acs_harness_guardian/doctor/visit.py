@@ -25,7 +25,8 @@ T = TypeVar("T")
 class Visit:
     """Leaving the `with` block ends the session. Nothing is written to the audit file."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tenant: str | None = None) -> None:
+        self._tenant = tenant
         self.emitter = Emitter(settings)
         # This asks the Guardian for warnings about its store.
         self.emitter.hello["x_harness"]["diagnose"] = True
@@ -51,13 +52,14 @@ class Visit:
 
     def shake_hands(self) -> Terms:
         try:
-            self.terms = self._run(self.emitter.shake_hands(self._session, {}, None))
+            self.terms = self._run(self.emitter.shake_hands(self._session, {}, self._tenant))
             return self.terms
         finally:
             # A Guardian whose hello we reject has opened a session all the same.
             self._is_open = self.terms is not None or "result" in self.reply
 
     def send(self, message: Message) -> Decision:
+        message.tenant = self._tenant
         milliseconds = round(self.emitter.settings.handshake_timeout * 1000)
         terms = self.terms or Terms(frozenset(), milliseconds, {}, denies_on_failure=True)
         return self._run(self.emitter.send(self._session, terms, message))

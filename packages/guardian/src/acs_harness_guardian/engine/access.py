@@ -41,7 +41,9 @@ def trespass(request: Request, stored: Stored) -> str | None:
     if not rights.covers_tenant(request.tenant):
         if request.tenant:
             return f"{key} may not act for this tenant. Change the tenant, or the key's `tenants`."
-        return f"{key} has `tenants`, and this step names no tenant. Set one on the Guard or its scope."
+        return (
+            f"{key} has `tenants`, and this step names no tenant. Give guard.scope() one, or doctor --tenant."
+        )
     if not _covers_family(rights, stored, request.session_id):
         return f"{key} may not step in this session."
     # A session of an older release has no owner until its next handshake.

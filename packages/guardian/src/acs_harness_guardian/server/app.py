@@ -104,8 +104,7 @@ def create_app(
 def open_log(path: str, keyring: Keyring) -> DecisionLog:
     if keyring.own_secret is None:
         raise ConfigError(
-            "--log signs its lines with the server's own secret. Set ACS_HMAC_SECRET_FILE and "
-            f"ACS_HMAC_KEY_ID. {MAKE_ONE}"
+            f"--log signs its lines with the server's own secret, and there is none. {MAKE_ONE}"
         )
     return DecisionLog(path, keyring.own_secret)
 
