@@ -24,6 +24,8 @@ PAGES = sorted(
     )
     for page in ROOT.glob(pattern)
 )
+# A cases file has `rules:` too, but not at its top level.
+POLICY = re.compile(r"^(\{.*)?rules:", re.MULTILINE)
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -65,7 +67,7 @@ def test_python_blocks_run(run_python, tmp_path, code):
     run_python(*as_tests, "block.py", ACS_HARNESS_POLICY=str(policy))
 
 
-@pytest.mark.parametrize("text", [block for block in blocks("yaml") if "rules:" in block.values[0]])
+@pytest.mark.parametrize("text", [block for block in blocks("yaml") if POLICY.search(block.values[0])])
 def test_policy_blocks_load(tmp_path, text):
     (tmp_path / "policy.yaml").write_text(text)
     assert len(load_policy(tmp_path / "policy.yaml").rules) == len(yaml.safe_load(text)["rules"])

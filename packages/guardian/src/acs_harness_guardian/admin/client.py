@@ -69,9 +69,10 @@ def _ask_store(policy: Policy, store: Store, audit_file: str | None, method: str
 
     def record(fields: Json) -> None:
         line: Json = {"time": timestamp(), "method": method, "decision": "allow", "policy": policy.digest}
+        line |= {"agent": "", "session": "", **fields}
         try:
             if audit_file:
-                AuditFile(audit_file).append(Verdict(**line | {"agent": "", "session": ""} | fields))
+                AuditFile(audit_file).append(Verdict(**line))
         except OSError as error:
             raise ConfigError(
                 f"{audit_file} cannot be written, so nothing was changed: {error.strerror}."
