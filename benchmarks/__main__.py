@@ -20,6 +20,8 @@ NAMES = [
     "agent_run",
     "first_token",
     "stream_filter",
+    "detectors",
+    "masking",
     "other_traffic",
     "serve",
     "fleet",

@@ -167,9 +167,11 @@ def test_the_prefix_is_stable(stage, masking):
     customers = Customers(stage)
     customers.converse(stage.agent(guard=masking(), tools=customers.tools, session="chat"))
     member = {"chat": "messages", "responses": "input", "gemini": "contents"}[stage.driver.api]
-    assert len(stage.sent()) == 4
-    for before, after in pairwise(request.json for request in stage.sent()):
-        # The closing bracket is cut off. A provider that holds the history has the prefix already.
-        prefix = json.dumps(before[member])[:-1]
-        assert after.get("previous_response_id") or json.dumps(after[member]).startswith(prefix)
+    # As JSON text, less the closing bracket. Agent Framework adds a `name` to a message when it stores it.
+    prompts = [
+        json.dumps([message | {"name": None} for message in request.json[member]], sort_keys=True)[:-1]
+        for request in stage.sent()
+    ]
+    assert len(prompts) == 4
+    assert all(after.startswith(before) for before, after in pairwise(prompts))
     assert not _leaked(stage)

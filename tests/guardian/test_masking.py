@@ -253,6 +253,19 @@ def test_a_planted_placeholder_yields_nothing(guard_under, ask, sent):
         assert ask(planted).content == EMAIL
 
 
+def test_a_subagent_for_another_person_restores_nothing_of_its_parents(guard_under, ask, sent):
+    guard = guard_under()
+
+    def parent():
+        ask(EMAIL)
+        [planted] = sent()
+        for user, expected in (("ada", EMAIL), ("eve", planted)):
+            with guard.scope(user=user):
+                assert ask(planted).content == expected
+
+    run_agent(guard, parent, user="ada")
+
+
 def test_a_call_outside_a_turn_restores_only_its_own_request(guard_under, ask, sent):
     guard, answers = guard_under(), []
 
