@@ -1,4 +1,4 @@
-"""Time added to a call that is rerouted over TLS, over that added to an allowed one."""
+"""Processor time added to a call that is rerouted over TLS, over that added to an allowed one."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ import trustme
 
 from acs_harness import Guard, ModelRoute
 from benchmarks import servers
-from benchmarks.measure import Figure, Rounds, Target, atimed, timed
+from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Target, atimed, timed
 from benchmarks.workload import chat_request
 
-ROUNDS, CALLS = 60, 5
+ROUNDS, CALLS = 40, 5
 POLICY = """
 version: 1
 rules:
@@ -60,10 +60,10 @@ def _sync_rounds(guard: Guard, base_url: str, trust: ssl.SSLContext) -> Rounds:
             with guard.scope(user=user):
                 # The first call also opens the session and the turn.
                 call()
-                return timed(call, CALLS)
+                return timed(call, CALLS, PROCESSOR_TIME)
 
         sides = {user: partial(guarded, user) for user in ("rerouted", "allowed")}
-        return Rounds(ROUNDS, bare=partial(timed, call, CALLS), **sides)
+        return Rounds(ROUNDS, bare=partial(timed, call, CALLS, PROCESSOR_TIME), **sides)
 
 
 def _async_rounds(guard: Guard, base_url: str, trust: ssl.SSLContext) -> Rounds:
@@ -74,14 +74,14 @@ def _async_rounds(guard: Guard, base_url: str, trust: ssl.SSLContext) -> Rounds:
     async def guarded(user: str) -> list[float]:
         async with guard.scope(user=user):
             await call()
-            return await atimed(call, CALLS)
+            return await atimed(call, CALLS, PROCESSOR_TIME)
 
     with asyncio.Runner() as loop:
         rounds = Rounds(
             ROUNDS,
             rerouted=lambda: loop.run(guarded("rerouted")),
             allowed=lambda: loop.run(guarded("allowed")),
-            bare=lambda: loop.run(atimed(call, CALLS)),
+            bare=lambda: loop.run(atimed(call, CALLS, PROCESSOR_TIME)),
         )
         loop.run(sdk.close())
     return rounds

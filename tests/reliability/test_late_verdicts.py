@@ -1,7 +1,5 @@
 """A call that the harness refuses by itself gives back what the Guardian reserved for it."""
 
-import json
-
 import httpx
 import pytest
 from starlette.testclient import TestClient
@@ -28,7 +26,7 @@ class Relay:
 
     def __call__(self, exchange):
         body = exchange.read_body()
-        if self.method and json.loads(body)["method"].endswith(self.method):
+        if self.method and f'"method":"steps/{self.method}"'.encode() in body:
             self.method = None
             if self.fault == "overtaken":
                 self._held = body
