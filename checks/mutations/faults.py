@@ -349,6 +349,21 @@ WIRE = [
 
 ADAPTER_KIT = [
     *in_file(
+        "acs_harness/adapter/codec_events.py",
+        (
+            "stream-a-tool-call-at-the-seam",
+            "waits=waits or len(candidates) > 1,",
+            "waits=False,",
+            "core/test_codec_events.py::test_tool_calls_and_further_candidates_wait",
+        ),
+        (
+            "stream-a-repeat-past-the-seam-filter",
+            " or found.points or bool(found.wholes),",
+            " or found.points,",
+            "core/test_codec_events.py::test_text_that_a_filter_cannot_follow_is_fixed",
+        ),
+    ),
+    *in_file(
         "acs_harness/adapter/seam.py",
         (
             "trust-a-call-that-missed-the-wire",

@@ -17,13 +17,7 @@ from tests.support.provider import Answer
 
 
 class InPieces(Answer):
-    def __init__(self, text, **fields):
-        super().__init__(text.replace("|", ""), **fields)
-        self._pieces = text.split("|")
-
-    @property
-    def pieces(self):
-        return self._pieces
+    pieces = ("Well now, ", "it is hu", "sh hu", "sh, they", " say.")
 
 
 @pytest.fixture
@@ -47,7 +41,7 @@ async def test_text_is_filtered_as_it_flows(enforce, provider, name):
     enforce({"hook": "modelCallResult", "redact": "hush [a-z]{4}"})
     function, model, arguments = CALLS[name]
     go_on = threading.Event()
-    provider.reply(lambda _: InPieces("Well now, |it is hu|sh hu|sh, they| say.", pause=go_on))
+    provider.reply(lambda _: InPieces("".join(InPieces.pieces), pause=go_on))
     gave_up = threading.Timer(20, go_on.set)
     gave_up.start()
     seen, came_live = [], False

@@ -26,7 +26,7 @@ class ClientCall(MethodSeamCall):
 
     def __init__(self, method: MethodCall, released: Released | None = None) -> None:
         super().__init__(method)
-        self.released, self.purpose = released, released and "main"
+        self.released, self.purpose = released, "main" if released else None
         self.reaches_wire = reaches_wire(method)
 
     def describe(self) -> SeamRequest:

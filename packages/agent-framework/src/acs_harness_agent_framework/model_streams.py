@@ -51,7 +51,8 @@ class StreamedCall(ClientCall):
     def read_chunk(self, item: ChatResponseUpdate) -> Chunk:
         kinds = {content.type for content in item.contents}
         return Chunk(
-            *(text_of(item.contents, kind) for kind in _TEXTS),
+            text_of(item.contents),
+            text_of(item.contents, "text_reasoning"),
             waits=bool(item.finish_reason) or any(kind.endswith(("_call", "_request")) for kind in kinds),
             fixed=bool(kinds - {"text", "usage"}) or any(content.annotations for content in item.contents),
         )

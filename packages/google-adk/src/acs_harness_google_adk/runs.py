@@ -51,7 +51,9 @@ def _new_run(runner: Runner, arguments: dict[str, Any]) -> Run | None:
     )
     guard = next((guard for guard in ours if isinstance(guard, Guard)), None) or guard_around(FRAMEWORK)
     session, model = arguments.get("session"), getattr(runner.agent, "model", None)
-    return guard and agent_run(
+    if guard is None:
+        return None
+    return agent_run(
         guard,
         framework=FRAMEWORK,
         denied=ADKDenied,

@@ -32,6 +32,8 @@ class Attempt(SeamCall[Any]):
     denied = LiteLLMDenied
     # False where LiteLLM applies prompt templates below this seam, and no gate is sure to follow.
     sees_prompt = True
+    # Gemini's functions say this in their name, and take no `stream` argument.
+    always_streams = False
 
     def __init__(self, shape: str, arguments: Arguments, send: Callable[[Any], Any]) -> None:
         self.shape, self.arguments, self._send = shape, arguments, send
@@ -47,7 +49,9 @@ class Attempt(SeamCall[Any]):
     def describe(self) -> Request:
         if not self.sees_prompt and any(map(self.arguments.get, ("prompt_id", "vector_store_ids"))):
             raise Unreadable("LiteLLM would add to this prompt after the verdict. Use the async function")
-        return Request(self.shape, self.arguments, self.destination)
+        request = Request(self.shape, self.arguments, self.destination)
+        request.stream = self.always_streams or request.stream
+        return request
 
     def prepare(self, edited: Request) -> Arguments:
         return edited.arguments()

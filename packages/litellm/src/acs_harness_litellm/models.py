@@ -78,6 +78,7 @@ def _attempt(shape: str, original: Original, args: tuple[Any, ...], kwargs: Argu
     is_async, run = flagged or original.is_async, current_run()
     call = Attempt(shape, arguments, send_async if is_async else send)
     call.sees_prompt = is_async or bool(run and run.uses_wire and call.destination.model_prefix == "bedrock/")
+    call.always_streams = original.name.endswith("_stream")
     gate = Gate(call)
     return (run_async if is_async else run_sync)(within(gate, lambda: call.send(gate.edited)))
 

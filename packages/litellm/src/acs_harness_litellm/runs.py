@@ -81,7 +81,7 @@ def _if_installed(handler: Handler) -> Handler:
 def _enter(original: Original, args: tuple[Any, ...], kwargs: Arguments, *, member: str | None = None) -> Any:
     """`member` names the argument that holds the call's own arguments."""
     call, arguments = partial(original.call, *args, **kwargs), original.by_name(args, kwargs)
-    entry = installed and _Entry(installed, arguments[member] if member else arguments)
+    entry = None if installed is None else _Entry(installed, arguments[member] if member else arguments)
     return call() if entry is None or entry.changes_nothing else original.drive(within(entry, call))
 
 
