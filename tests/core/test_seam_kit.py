@@ -121,12 +121,14 @@ def test_an_error_in_prepare_is_a_refusal(guardian):
     assert guardian.received("modelCallResult")[0].payload["error_type"] == "not_sent"
 
 
-def test_a_stored_answer_is_judged_even_for_a_stock_model(guard_under):
+def test_a_stored_answer_is_judged_even_for_a_stock_model(guardian):
     call = Call()
     call.reaches_wire = True
-    guard = guard_under({"hook": "modelCallResult", "redact": SECRET})
+    guardian.on("modelCallResult").redact(SECRET)
+    guard = guardian.guard(send_content=True)
     assert run_agent(guard, lambda: run_sync(judge_stored_answer(call, [SECRET]))) == ["[REDACTED]", END]
-    assert not call.sent
+    facts = guardian.received("modelCallRequest")[0].payload["x_harness"]
+    assert (facts["gate"], facts["stored_answer"], call.sent) == ("seam", True, [])
 
 
 @pytest.mark.parametrize(

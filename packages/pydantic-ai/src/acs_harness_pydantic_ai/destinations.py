@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic_ai.models.fallback import FallbackModel
@@ -46,6 +46,12 @@ def is_stock(model: Any, method: str) -> bool:
     sdk = next((_SDKS[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in _SDKS), None)
     client = getattr(model, "client", None) or getattr(model, "_client", None)
     return sdk is not None and is_from(type(client), sdk)
+
+
+def can_be_renamed(model: Any, settings: Mapping[str, Any]) -> bool:
+    """An Azure deployment or a Bedrock profile chooses the model, whatever its name."""
+    is_fixed = "/deployments/" in (model.base_url or "") or settings.get("bedrock_inference_profile")
+    return is_stock(model, "request") and "_model_name" in vars(model) and not is_fixed
 
 
 def members(model: Any) -> Iterator[Any]:

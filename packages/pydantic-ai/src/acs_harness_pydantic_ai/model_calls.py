@@ -94,8 +94,12 @@ class CompactionCall(SendingCall):
         return ChatRequest(self.model, *given, focus=self.method["instructions"], operation="compaction")
 
     def prepare(self, edited: ChatRequest) -> ChatRequest:
-        context = replace(self.method["request_context"], **edited.arguments())
-        self.outgoing = self.method.changed({"request_context": context, "instructions": edited.focus})
+        arguments = edited.arguments()
+        context = replace(
+            self.method["request_context"], **{name: arguments[name] for name in CHAT_PARAMETERS}
+        )
+        changes = {"self": edited.sender, "request_context": context, "instructions": edited.focus}
+        self.outgoing = self.method.changed(changes)
         return edited
 
     def read(self, result: Any) -> Answer:

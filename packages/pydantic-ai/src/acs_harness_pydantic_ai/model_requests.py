@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from acs_harness.adapter import (
     to_json,
 )
 from acs_harness_pydantic_ai import content
+from acs_harness_pydantic_ai.destinations import can_be_renamed
 from acs_harness_pydantic_ai.patches import PATCHES
 
 _instructions_of = PATCHES.read(
@@ -36,13 +38,13 @@ def merged_settings(model: Any, given: Mapping[str, Any] | None) -> dict[str, An
     return {**(model.settings or {}), **(given or {})}
 
 
-def _settings(model: Any, merged: dict[str, Any], *more: dict[str, Any]) -> Settings:
-    own = {name: setting_of(merged, name) for name in ("max_tokens", "temperature")}
-    return Settings(merged, *more, model=model.model_name, **own)  # type: ignore[arg-type]
+def _settings(name: Editable | str, merged: dict[str, Any], *more: dict[str, Any]) -> Settings:
+    own = {key: setting_of(merged, key) for key in ("max_tokens", "temperature")}
+    return Settings(merged, *more, model=name, **own)  # type: ignore[arg-type]
 
 
 class ChatRequest(SeamRequest):
-    """`focus` is what a compaction is told to keep."""
+    """`focus` is what a compaction is told to keep. `sender` is the model, or a copy with another name."""
 
     def __init__(
         self,
@@ -67,7 +69,10 @@ class ChatRequest(SeamRequest):
         output = parameters.output_object
         shown = output and {"description": output.description, "json_schema": output.json_schema}
         self._output: dict[str, Any] = {"response_format": shown}
-        super().__init__(_settings(model, self._merged, self._output), **facts)
+        self.sender, name = model, model.model_name
+        if can_be_renamed(model, self._merged):
+            name = Editable(name, self._rename)
+        super().__init__(_settings(name, self._merged, self._output), **facts)
 
     def messages(self) -> list[Part]:
         instructions = list(_instructions_of(self._messages, self._parameters) or ())
@@ -95,10 +100,15 @@ class ChatRequest(SeamRequest):
             given, function_tools=tools[:count], output_tools=tools[count:], output_object=output
         )
         return {
+            "self": self.sender,
             "messages": self._messages,
             "model_settings": self._merged,
             "model_request_parameters": parameters,
         }
+
+    def _rename(self, name: str) -> None:
+        self.sender = copy(self.sender)
+        self.sender._model_name = name
 
     def _instruct(self, instructions: list[m.InstructionPart], index: int, text: str) -> None:
         instructions[index] = replace(instructions[index], content=text)
@@ -114,7 +124,7 @@ class InputsRequest(TextsRequest):
 
     def __init__(self, method: Any, name: str, operation: str, files: Sequence[Any] = ()) -> None:
         self._files, merged = list(files), merged_settings(method.instance, method["settings"])
-        settings = _settings(method.instance, merged)
+        settings = _settings(method.instance.model_name, merged)
         super().__init__(
             settings, name, method[name], operation=operation, others=lambda: {"settings": merged}
         )
