@@ -34,6 +34,7 @@ _SECTIONS = (
     "messages",
     "tools",
     "people",
+    "waiting",
     "masking",
     "filtered_streams",
     "in_house",

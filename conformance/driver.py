@@ -40,6 +40,7 @@ class Feature(Enum):
     TOOL_TIMEOUT = auto()
     FORCED_ARGUMENTS = auto()
     TOOL_TEXT_IN_INSTRUCTIONS = auto()
+    PAUSES = auto()  # `saved`, `Resume` and `pauses`
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,15 @@ class Spec:
     forced_arguments: Mapping[str, Any] | None = None
     # Keep each tool's result in the framework's state, and template it into the instructions.
     tool_text_in_instructions: bool = False
+    # Set up the agent so that a run can pause. Keep here, and nowhere else, what an application would store
+    # to resume it: another driver with the same `saved` must be able to.
+    saved: dict[str, Any] | None = None
+
+
+class Resume(NamedTuple):
+    """Given in place of a prompt: resume the paused run, with this answer to each of its pauses."""
+
+    approve: bool
 
 
 class Seen(NamedTuple):
@@ -180,6 +190,10 @@ class BaseDriver(ABC):
     async def history(self) -> Sequence[Any]:
         """The stored messages of `spec.session`, as the framework's own objects."""
         raise NotImplementedError("Write history, or list Feature.HISTORY in `lacks`")
+
+    async def pauses(self) -> Sequence[Mapping[str, Any]]:
+        """What the framework's pauses carry, if the last run ended paused: `approval_id` and `question`."""
+        raise NotImplementedError("Write pauses, or list Feature.PAUSES in `lacks`")
 
     async def aclose(self) -> None:  # noqa: B027
         """Release clients and undo anything process-wide."""

@@ -33,6 +33,7 @@ class Driver(BaseDriver):
     subagent_argument = "task"
     judge_answer = json.dumps({"answered": True, "reasoning": "Complete."})
     lacks: ClassVar = {
+        Feature.PAUSES: "not built yet",
         Feature.SYNC: "it runs only with asyncio",
         Feature.SYNC_STREAM: "it runs only with asyncio",
         Feature.OVER_LITELLM: "it has no LiteLLM client",

@@ -42,6 +42,7 @@ class Driver(BaseDriver):
     api = "gemini"
     subagent_argument = "request"
     lacks: ClassVar = {
+        Feature.PAUSES: "not built yet",
         Feature.UNNAMED_RUNS: "every run names its session",
         Feature.TOOL_TIMEOUT: "it limits the time of a node, not of an agent's tool",
     }

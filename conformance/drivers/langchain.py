@@ -19,9 +19,10 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from acs_harness_langchain import ACSMiddleware
-from conformance.driver import BaseDriver, Feature, Seen, chat_content
+from conformance.driver import BaseDriver, Feature, Resume, Seen, chat_content
 
 STREAM_MODES = ["messages", "updates", "values", "custom", "tools", "debug"]
 
@@ -93,7 +94,16 @@ class Driver(BaseDriver):
     async def history(self):
         return (await self._agent.aget_state(self._config)).values.get("messages", [])
 
+    async def pauses(self):
+        return [pause.value for pause in self._interrupts()]
+
+    def _interrupts(self):
+        tasks = self._agent.get_state(self._config).tasks
+        return [pause for task in tasks for pause in task.interrupts]
+
     def _input(self, prompt):
+        if isinstance(prompt, Resume):
+            return Command(resume={pause.id: prompt.approve for pause in self._interrupts()})
         return {"messages": [{"role": "user", "content": chat_content(prompt, self.spec.image)}]}
 
     def _result(self, state):
@@ -132,8 +142,11 @@ class Driver(BaseDriver):
             # First is the worst place: all other middleware would act after it.
             middleware=[*([ACSMiddleware(spec.guard)] if spec.guard else []), *self._other_middleware()],
             response_format=spec.output_type and ProviderStrategy(spec.output_type),
-            checkpointer=InMemorySaver() if spec.session else None,
+            checkpointer=self._checkpointer() if spec.session else None,
         )
+
+    def _checkpointer(self):
+        return ({} if self.spec.saved is None else self.spec.saved).setdefault("saver", InMemorySaver())
 
     def _chat(self, model, **settings):
         if self.spec.not_chat:

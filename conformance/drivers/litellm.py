@@ -45,6 +45,7 @@ class Driver(ChatLoopDriver):
             (
                 Feature.AGENT_LOOP,
                 Feature.TOOL_HOOKS,
+                Feature.PAUSES,
                 Feature.MESSAGE_HOOKS,
                 Feature.HISTORY,
                 Feature.COMPACTION,

@@ -18,6 +18,7 @@ from tests.adapters.openai_agents.local_model import LocalModel
 class Driver(BaseDriver):
     api = "responses"
     lacks: ClassVar = {
+        Feature.PAUSES: "not built yet",
         Feature.SYNC_STREAM: "it streams only with asyncio",
         Feature.USER: "a run has no field for its user",
         Feature.FALLBACK: "it has no fallback model",

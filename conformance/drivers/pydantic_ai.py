@@ -85,6 +85,7 @@ class Judge(AbstractCapability):
 class Driver(BaseDriver):
     api = "chat"
     lacks: ClassVar = {
+        Feature.PAUSES: "not built yet",
         Feature.OVER_LITELLM: "Pydantic AI reaches LiteLLM only as a proxy, over HTTP",
         Feature.UNNAMED_RUNS: "every run has a conversation id, which a later run on its history takes on",
     }

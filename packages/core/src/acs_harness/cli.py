@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "summarize audit files or decision logs",
     "log": "find lines in audit files or decision logs, or verify a decision log",
     "budgets": "show what is spent and left under each budget, or clear it",
+    "approvals": "list the questions that wait for a person, or answer one",
     "doctor": "check the settings, the Guardian and the installed adapters",
 }
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache, partial
+from typing import Any, cast
 
 # Frameworks pass error text to models and end users, so a refusal never says more than this.
 NEUTRAL_SENTENCE = "This action was blocked by policy."
@@ -58,6 +58,37 @@ class Denied(Exception):
             "reason_codes": self.reason_codes,
             "failure": self.failure,
         }
+
+
+class Pending(Denied):
+    """A tool call waits for an approval, and its run has no way to pause. The tool has not run."""
+
+    def __init__(self, *, approval_id: str, question: str = "", **facts: Any) -> None:
+        Denied.__init__(self, **facts)
+        self.approval_id = approval_id
+        self.question = question
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An adapter's subclass has no name to be found by, so it comes back as a plain Pending.
+        return partial(Pending, **self._facts()), (), {"request_id": self.request_id}
+
+    def as_type(self, kind: type[Denied]) -> Denied:
+        return super().as_type(_pending_as(cast("Hashable", kind)))
+
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {"approval_id": self.approval_id, "question": self.question}
+
+
+@cache
+def _pending_as(kind: Any) -> type[Denied]:
+    """A Pending that a framework lets through as it does the adapter's other refusals."""
+    return (
+        Pending if issubclass(Pending, kind) else type("Pending", (Pending, kind), {"__module__": __name__})
+    )
+
+
+class NotWaiting(ConfigError, LookupError):
+    """An answer was for a question that is unknown, answered or expired. It has changed nothing."""
 
 
 class CannotApply(Exception):

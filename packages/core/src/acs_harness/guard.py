@@ -15,6 +15,7 @@ from acs_harness.errors import ConfigError
 from acs_harness.judging.approvals import ApprovalRequest
 from acs_harness.judging.callbacks import Notice
 from acs_harness.judging.harness import Harness
+from acs_harness.judging.questions import Question, answer_question, waiting_questions
 from acs_harness.routes import ModelRoute
 from acs_harness.runs.current import install, run_under, uninstall
 from acs_harness.runs.identity import Identity, make_identity
@@ -127,6 +128,20 @@ class Guard:
 
     async def aretrieved(self, source: str, texts: Iterable[str], *, query: str | None = None) -> list[str]:
         return await run_async(self._judge_retrieved(source, texts, query))
+
+    def approvals(self) -> list[Question]:
+        """The tool calls that wait for an answer. On a server, this and `answer` need an admin key."""
+        return run_sync(waiting_questions(self._harness))
+
+    async def aapprovals(self) -> list[Question]:
+        return await run_async(waiting_questions(self._harness))
+
+    def answer(self, id: str, *, approve: bool, by: str) -> None:
+        """Records a person's answer, for the paused run to find when it resumes. Raises `NotWaiting`."""
+        run_sync(answer_question(self._harness, id, approve, by))
+
+    async def aanswer(self, id: str, *, approve: bool, by: str) -> None:
+        await run_async(answer_question(self._harness, id, approve, by))
 
     def install(self) -> None:
         """Also judge the model calls that belong to no Run. This replaces any Guard installed before."""

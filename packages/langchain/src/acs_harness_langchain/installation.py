@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+from langgraph.errors import GraphInterrupt
 
 from acs_harness import Guard
 from acs_harness.adapter import (
@@ -17,6 +18,7 @@ from acs_harness.adapter import (
     guard_or_default,
     run_async,
     run_sync,
+    with_approver_pauses,
 )
 from acs_harness_langchain import (  # noqa: F401
     caches,
@@ -72,7 +74,7 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
     def _in_run(self, step: Callable[[Run], Flow[T]], *, responds: bool) -> Flow[T]:
         """Opens a Run for a hook that is called by hand, as a raw graph's `ToolNode` calls it."""
         if (run := runs.run_of(self.guard)) is not None:
-            return (yield from step(run))
+            return (yield from with_approver_pauses(run, GraphInterrupt, step(run)))
         run = agent_run(
             self.guard,
             framework=runs.FRAMEWORK,
@@ -84,7 +86,7 @@ class ACSMiddleware(AgentMiddleware[Any, Any, Any], runs.Guarding):
         try:
             yield from run.start()
             with run.active():
-                result = yield from step(run)
+                result = yield from with_approver_pauses(run, GraphInterrupt, step(run))
         except GeneratorExit:
             raise
         except BaseException as error:

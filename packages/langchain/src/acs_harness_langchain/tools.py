@@ -31,6 +31,7 @@ from acs_harness.adapter import (
     setting,
 )
 from acs_harness_langchain.patches import PATCHES
+from acs_harness_langchain.pauses import interrupt_for, next_interrupt, pausing_of
 from acs_harness_langchain.responses import judge_response
 from acs_harness_langchain.runs import FRAMEWORK
 from acs_harness_langchain.updates import messages_in, with_messages
@@ -100,17 +101,23 @@ def judge_tool(
     call, tool = request.tool_call, request.tool
     raised: list[BaseException] = []
     pauses: list[GraphBubbleUp] = []
+    pausing = pausing_of(call)
+
+    def as_approved(arguments: dict[str, Any]) -> ToolCallRequest:
+        if pausing.was_asked and pausing.possible:
+            next_interrupt()
+        return request.override(tool_call={**call, "args": arguments})
 
     def execute(arguments: dict[str, Any]) -> Any:
         try:
-            with setting(_APPROVED, approved := request.override(tool_call={**call, "args": arguments})):
+            with setting(_APPROVED, approved := as_approved(arguments)):
                 return handler(approved)
         except BaseException as error:
             return signal_in(error)
 
     async def aexecute(arguments: dict[str, Any]) -> Any:
         try:
-            with setting(_APPROVED, approved := request.override(tool_call={**call, "args": arguments})):
+            with setting(_APPROVED, approved := as_approved(arguments)):
                 return await handler(approved)
         except BaseException as error:
             return signal_in(error)
@@ -136,7 +143,10 @@ def judge_tool(
                 outputs_of=_outputs_of,
                 status_of=_status_of,
                 schema=_schema_of(tool),
+                pausing=pausing,
             )
+        if outcome.pause:
+            pauses.append(interrupt_for(outcome.pause, call))
         if pauses:
             raised.append(pauses[0])
             raise pauses[0]

@@ -19,6 +19,7 @@ from acs_harness.adapter.destinations import (
 )
 from acs_harness.adapter.methods import Function, MethodCall, MethodGate, is_async, sending_instance
 from acs_harness.adapter.patches import Patch, Patches
+from acs_harness.adapter.pauses import Pausing, drop_tool_call, with_approver_pauses
 from acs_harness.adapter.reading import aread_under, read_under
 from acs_harness.adapter.released import Released
 from acs_harness.adapter.runs import (
@@ -100,6 +101,7 @@ __all__ = [
     "Part",
     "Patch",
     "Patches",
+    "Pausing",
     "Released",
     "Run",
     "Sampling",
@@ -126,6 +128,7 @@ __all__ = [
     "call_tool",
     "check_prompt_kept",
     "current_run",
+    "drop_tool_call",
     "enclosing_agent_run",
     "for_every_subclass",
     "function_tool",
@@ -165,6 +168,7 @@ __all__ = [
     "tool_call_part",
     "tool_response_part",
     "when_imported",
+    "with_approver_pauses",
     "with_edits",
     "with_purpose",
     "wrap_attribute",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from acs_harness.protocol import methods
 from acs_harness.protocol.envelope import known
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.protocol.projection import to_json
+from acs_harness.protocol.questions import Resume
 from acs_harness.runs.run import Frame, Run
 from acs_harness.runs.turn import Turn
 from acs_harness.runtime.context import entered
@@ -27,11 +29,23 @@ class ToolCall:
 
     Call `request`. If it gives arguments, run the tool under `running()`, then `result` or `failed`.
 
-    After any of the three, a `refusal` means that the model must read the neutral sentence instead.
+    After any of the three, a `refusal` means that the model must read the neutral sentence instead. One
+    that is a `Pending` waits for an approval, which only a call with the framework's `call_id` can have.
     """
 
-    def __init__(self, run: Run, name: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        call_id: str | None = None,
+        resume: Resume | None = None,
+    ) -> None:
         self.name = name
+        # Whether a Guardian has kept a question for this call, whatever became of it.
+        self.had_question = False
+        self._call_id, self._resume = call_id, resume
         self.refusal: Denied | None = None
         self._run = run
         self._arguments = dict(arguments)
@@ -57,6 +71,14 @@ class ToolCall:
             return None
         self._started = time.perf_counter()
         return self._arguments
+
+    def drop(self) -> Flow[None]:
+        """Closes the question, if there is one, of a call that the framework will not run."""
+        self._resume = Resume.DROP
+        for turn in self._run.turns:
+            if self._call_id and turn.enforces and turn.keeps_questions:
+                with suppress(Denied):
+                    yield from self._ask_request(turn)
 
     def running(self) -> entered:
         """Model calls made in this block have the purpose `tool`, and agents are this call's subagents."""
@@ -117,8 +139,16 @@ class ToolCall:
             self._arguments.update(change.overrides)
 
         step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
+        if self._call_id and turn.keeps_questions:
+            step.payload["x_harness"] = known(
+                call_id=self._call_id, resume=self._resume and self._resume.value
+            )
+        step.was_paused = self._resume is not None
         turn.tool_call_count += 1
-        yield from turn.ask(step)
+        try:
+            yield from turn.ask(step)
+        finally:
+            self.had_question |= bool(step.approval)
         return step
 
     def _ask_result(self, turn: Turn, request_id: str | None, outputs: list[Any], status: str) -> Flow[bool]:

@@ -27,6 +27,8 @@ class Verdict:
     watched: Sequence[Mapping[str, str]] = ()
     # How many values of each kind the rules found in the step's text.
     found: Mapping[str, int] | None = None
+    # A kept question: its "id" and "state", and once it is answered "by" and "at".
+    approval: Mapping[str, str] | None = None
     failure: str | None = None
     error_code: int | None = None
     elapsed_ms: float | None = None

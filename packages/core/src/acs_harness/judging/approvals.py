@@ -5,9 +5,11 @@ from __future__ import annotations
 import inspect
 import logging
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from acs_harness.errors import Denied
 from acs_harness.judging.callbacks import Callback
 from acs_harness.runtime.context import IN_CALLBACK, entered
 from acs_harness.runtime.flow import Effect, Flow, await_here, in_thread
@@ -34,6 +36,16 @@ class ApprovalRequest:
     payload: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
+class ApproverPauses(NamedTuple):
+    """The exception with which an approver can pause the run in its framework, and those that it raised."""
+
+    kind: type[Exception]
+    raised: list[Exception]
+
+
+APPROVER_PAUSES: ContextVar[ApproverPauses | None] = ContextVar("acs_harness_approver_pauses", default=None)
+
+
 def refusal_of(approver: Callback | None, request: ApprovalRequest) -> Flow[tuple[str, str] | None]:
     """None after a yes. Otherwise a reason code and a sentence."""
     if approver is None:
@@ -44,6 +56,12 @@ def refusal_of(approver: Callback | None, request: ApprovalRequest) -> Flow[tupl
     except TimeoutError:
         return "approval_timeout", f"The approver gave no answer in {request.timeout_seconds:g} seconds."
     except Exception as error:
+        if (pauses := APPROVER_PAUSES.get()) and isinstance(error, pauses.kind):
+            pauses.raised.append(error)
+            if request.tool is not None:
+                raise
+            # An SDK would retry the framework's signal, or wrap it. A refusal gets through.
+            raise Denied(method=request.method, reasoning="The approver paused the run.") from None
         logger.exception("The application's approver failed.")
         return "approver_failed", f"The approver raised {type(error).__name__}."
     return None if answer is True else ("approval_refused", "The approver did not approve it.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from acs_harness.errors import CannotApply
+from acs_harness.errors import CannotApply, Pending
 from acs_harness.judging.approvals import ApprovalRequest, refusal_of
 from acs_harness.judging.queued import queue_step, stop_after_late_refusal
 from acs_harness.judging.records import record
@@ -16,7 +16,7 @@ from acs_harness.judging.sending import (
 )
 from acs_harness.judging.step import Step
 from acs_harness.limits import MAX_DEFERRALS
-from acs_harness.protocol import methods
+from acs_harness.protocol import failures, methods, questions
 from acs_harness.protocol.decisions import ALLOW, ASK, DEFER, DENY, MODIFY, Decision
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
@@ -35,6 +35,9 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
     """Raises `Denied`, or returns the decision that lets the step go: None if it goes without one."""
     terms = sender.terms
     if terms is None:
+        if step.was_paused:
+            detail = "The run was resumed with no Guardian, so no approval can be looked up."
+            settle_failure(sender, step, DecisionFailure(failures.HANDSHAKE_FAILURE, detail))
         return None
     if step.method not in terms.evaluated:
         _report_unevaluated(sender, step)
@@ -47,7 +50,7 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
         try:
             decision = yield from send_step(sender, terms, step, payload)
         except DecisionFailure as failure:
-            if deferrals or approved:
+            if deferrals or approved or step.was_paused:
                 # The Guardian has paused this step, and only its next verdict releases it.
                 failure.follows_posture = False
             stop_after_late_refusal(sender, step, failure)
@@ -57,6 +60,7 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
             stop_after_late_refusal(sender, step)
         elapsed_ms = round((time.perf_counter() - started) * 1000, 3)
 
+        step.approval = decision.approval
         masks = _masks(terms, step, decision)
         if (decision.kind == ALLOW and not masks) or not step.can_block or sender.harness.watching:
             record(sender, step, decision, elapsed_ms=elapsed_ms)
@@ -72,6 +76,8 @@ def judge(sender: Sender, step: Step) -> Flow[Decision | None]:
 
         record(sender, step, decision, elapsed_ms=elapsed_ms, sent=None)
         yield from sender.outbox.deliver()
+        if decision.kind == ASK and step.approval.get("state") == questions.WAITING:
+            raise _pending(step, decision)
         if decision.kind == DEFER and deferrals < MAX_DEFERRALS:
             deferrals += 1
             seconds = decision.result["defer_details"]["resolution_timeout_ms"] / 1000
@@ -87,6 +93,18 @@ def tell(sender: Sender, method: str, payload: Json, outcome: str) -> Flow[None]
     """Sends a step that says how something ended, and that no verdict can stop."""
     yield from judge(sender, Step(method, payload, {"outcome": outcome}, can_block=False))
     yield from sender.outbox.deliver()
+
+
+def _pending(step: Step, decision: Decision) -> Pending:
+    approval_id = decision.approval["id"]
+    return Pending(
+        approval_id=approval_id,
+        question=decision.result["ask_details"]["question"],
+        method=step.method,
+        reasoning=f"{decision.reasoning} It waits for an answer to the question {approval_id}.",
+        reason_codes=decision.reason_codes,
+        request_id=step.request_id,
+    )
 
 
 def _report_unevaluated(sender: Sender, step: Step) -> None:

@@ -31,6 +31,7 @@ class Outcome(Facts, total=False):
     rule_ids: Sequence[str]
     watched: Sequence[Mapping[str, str]]
     found: Mapping[str, int] | None
+    approval: Mapping[str, str] | None
     failure: str | None
     error_code: int | None
     elapsed_ms: float
@@ -144,5 +145,6 @@ def _outcome_of(decision: Decision) -> Outcome:
             if isinstance(entry, dict)
         ],
         "found": {kind: count for kind, count in found.items() if type(count) is int} or None,
+        "approval": decision.approval or None,
         "chain_hash": decision.result.get("chain_hash"),
     }

@@ -44,6 +44,10 @@ class Step:
     can_block: bool = True
     # Whether the sender can start over if the Guardian has lost or closed the session.
     restartable: bool = False
+    # The step was paused before, so only a verdict releases it, whatever the posture.
+    was_paused: bool = False
+    # What the last verdict said of a question that the Guardian keeps for the step.
+    approval: Mapping[str, str] | None = None
     # The id to send the step under, where the standard fixes it. Other steps get a new id each time.
     fixed_id: str | None = None
     # The questions that a person has approved for this call, here or at the seam gate above.

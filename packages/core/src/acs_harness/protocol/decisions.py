@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from acs_harness.protocol import failures
+from acs_harness.protocol import failures, questions
 from acs_harness.protocol.envelope import Json
 from acs_harness.protocol.failures import DecisionFailure
 from acs_harness.protocol.replies import unbound
@@ -42,6 +42,14 @@ class Decision:
     def policy_data(self) -> Json:
         data: Json = self.result.get("policy_data", {})
         return data
+
+    @property
+    def approval(self) -> dict[str, str]:
+        """What the Guardian says of the question that it keeps for this step. Empty if it keeps none."""
+        told = self.policy_data.get(questions.APPROVAL)
+        if not (isinstance(told, dict) and isinstance(told.get("id"), str)):
+            return {}
+        return {name: told[name] for name in ("id", "state", "by", "at") if isinstance(told.get(name), str)}
 
     @property
     def notice(self) -> str | None:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, Protocol
 
-from acs_harness.errors import Denied
+from acs_harness.errors import Denied, Pending
 from acs_harness.judging.harness import Harness
 from acs_harness.protocol import failures, methods
 from acs_harness.runs.identity import Identity
@@ -37,6 +37,15 @@ class Detached(NamedTuple):
 
     def for_new_thread(self) -> Detached:
         return self
+
+
+class Waiting(NamedTuple):
+    """What an application is told of a tool call that waits for an approval."""
+
+    approval_id: str
+    question: str
+    tool: str
+    tool_call_id: str | None
 
 
 class OpenStream(Protocol):
@@ -71,6 +80,8 @@ class Run(ABC):
         self.outer: Run | None = None
         self.refusals = Refusals()
         self.latest_refusal: Denied | None = None
+        # The tool calls that have come to wait for an approval, here or in a Run inside this one.
+        self.waiting: list[Waiting] = []
         # The text of the last final response that got its verdict, as it was released.
         self.response: str | None = None
         self.live_streams: set[OpenStream] = set()
@@ -144,6 +155,8 @@ class Run(ABC):
         if own.outcome == "completed":
             if error is not None and not isinstance(error, Exception):
                 own.outcome = "interrupted"
+            elif isinstance(refusal, Pending):
+                own.outcome = "deferred"
             elif refusal is not None or (error is not None and not paused):
                 own.outcome = "error"
             elif paused:
@@ -216,6 +229,12 @@ class Run(ABC):
         run: Run | None = self
         while run is not None:
             run.latest_refusal, run = refusal, run.outer
+
+    def note_waiting(self, waiting: Waiting) -> None:
+        run: Run | None = self
+        while run is not None and not run.turns[0].is_stand_in:
+            run.waiting.append(waiting)
+            run = run.outer
 
     def nearest(self, harness: Harness) -> Run | None:
         """The innermost live Run of one Guard, from this one outward."""

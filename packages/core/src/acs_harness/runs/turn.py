@@ -23,7 +23,7 @@ from acs_harness.judging.sender import Sender
 from acs_harness.judging.sending import StaleSession
 from acs_harness.judging.step import Facts, Step
 from acs_harness.judging.withdrawal import withdraw
-from acs_harness.protocol import failures, methods
+from acs_harness.protocol import failures, methods, questions
 from acs_harness.protocol.decisions import Decision
 from acs_harness.protocol.envelope import known, new_id
 from acs_harness.protocol.failures import DecisionFailure
@@ -93,6 +93,10 @@ class Turn:
     def enforces(self) -> bool:
         """Whether a verdict can stop or change a step of this turn, once it has opened."""
         return not self.harness.watching and self.terms is not None
+
+    @property
+    def keeps_questions(self) -> bool:
+        return self.terms is not None and self.terms.additions.get(questions.MEMBER) is True
 
     def evaluates(self, method: str) -> bool:
         sender = self._sender

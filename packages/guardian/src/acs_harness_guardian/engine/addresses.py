@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from acs_harness.protocol import methods
+from acs_harness.protocol.canonical import canonical_json
 from acs_harness.protocol.links import read_link
 from acs_harness_guardian import rpc
 from acs_harness_guardian.rpc import Request
@@ -63,6 +64,19 @@ def background_call(result: Request, answered: Mapping[str, Any]) -> Address | N
 
 def question(request: Request, request_id: str) -> Address:
     return Address(Kind.ASK, f"{request.session_id}:{request_id}")
+
+
+class OfToolCall(NamedTuple):
+    pause: Address
+    approval: Address
+
+
+def of_tool_call(request: Request, family_id: str) -> OfToolCall:
+    """A subagent gets a new session each time that it starts, so its questions belong to its family."""
+    call_id = rpc.required(request.extra, "call_id", str)
+    call = digest_key(family_id, request.agent, request.tenant, request.user, call_id)
+    asked = canonical_json([request.payload.get("tool"), request.payload.get("arguments")]).decode()
+    return OfToolCall(Address(Kind.PAUSE, call), Address(Kind.APPROVAL, digest_key(call, asked)))
 
 
 def subagent(request: Request) -> str:

@@ -58,7 +58,8 @@ def close_call(plan: Plan) -> None:
 
 
 def _take(address: Address, call: Record) -> list[Effect]:
-    return [Expect(address, call), Delete(address)] if call.get("holds") else [Delete(address)]
+    has_taken = call.get("holds") or call.get("approval")
+    return [Expect(address, call), Delete(address)] if has_taken else [Delete(address)]
 
 
 def _settle(step: ReceivedStep, call: CallRecord) -> list[Effect]:

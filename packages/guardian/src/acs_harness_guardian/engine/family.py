@@ -36,6 +36,10 @@ class Family:
         copy = rpc.optional(request.marks, "known", dict)
         self.harness_knows: Touched = {field: rpc.strings(copy, field) for field in FIELDS} if copy else {}
 
+    @property
+    def is_named(self) -> bool:
+        return bool(self._conversations)
+
     def names(self, field: str) -> list[str]:
         names = [name for address in self._holders(field) for name in self._record(address).get(field, ())]
         return list(dict.fromkeys([*names, *self.harness_knows.get(field, ())]))

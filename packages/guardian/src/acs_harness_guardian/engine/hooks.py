@@ -7,7 +7,7 @@ from collections.abc import Callable
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.variables import DESTINATION
-from acs_harness_guardian.engine import addresses, approvals, calls, gateways, sessions
+from acs_harness_guardian.engine import addresses, approvals, calls, gateways, questions, sessions
 from acs_harness_guardian.engine.answer_rules import stream_advice
 from acs_harness_guardian.engine.decide import decide, is_exempt
 from acs_harness_guardian.engine.family import LABELS, TOOLS, WATCHED_LABELS, Touched
@@ -33,16 +33,22 @@ def refuse(plan: Plan, reason: str, code: str) -> None:
 
 
 def _apply_rules(plan: Plan, *, keep_labels: bool = True) -> None:
-    step = plan.step
-    ruling = plan.ruling = decide(plan.policy, step)
-    if step.method in (methods.MODEL_CALL_REQUEST, methods.TOOL_CALL_REQUEST):
+    plan.ruling = decide(plan.policy, plan.step)
+    _act_on_ruling(plan, keep_labels=keep_labels)
+
+
+def _act_on_ruling(plan: Plan, *, keep_labels: bool = True) -> None:
+    step, ruling = plan.step, plan.ruling
+    # While a kept question waits, the application's approver is not asked, and cannot answer for it.
+    is_for_approver = not ruling.waits
+    if is_for_approver and step.method in (methods.MODEL_CALL_REQUEST, methods.TOOL_CALL_REQUEST):
         approvals.take_answer(plan)
-    if ruling.decision == "deny" and not step.harness_watches:
+    if (ruling.decision == "deny" or plan.refusal) and not step.harness_watches:
         ruling.claims.clear()
     if keep_labels and (ruling.labels or ruling.watched_labels):
         plan.touch(_new_labels(ruling, earned=True))
         plan.touch_if_it_goes(_new_labels(ruling, earned=False))
-    if ruling.decision == "ask" and not step.harness_watches:
+    if is_for_approver and ruling.decision == "ask" and not step.harness_watches:
         approvals.remember_question(plan)
 
 
@@ -103,14 +109,17 @@ def _tool_request(plan: Plan) -> None:
     step = plan.step
     name = step.tool_name()
     rpc.required(step.payload, "arguments", dict)
-    if calls.was_withdrawn(plan):
+    if calls.was_withdrawn(plan) or questions.was_dropped(plan):
         return
-    _apply_rules(plan)
+    plan.ruling = decide(plan.policy, step)
+    question = questions.settle(plan)
+    _act_on_ruling(plan)
     plan.touch_if_it_goes({TOOLS: [name]})
+    call = question.use() if question else {}
     if plan.policy.keeps_tool_arguments:
-        calls.open_call(plan, {"tool.args": step.value_of("tool.args")})
-    elif plan.ruling.claims:
-        calls.open_call(plan, {})
+        call["tool.args"] = step.value_of("tool.args")
+    if call or plan.ruling.claims:
+        calls.open_call(plan, call)
 
 
 def _tool_result(plan: Plan) -> None:

@@ -67,6 +67,12 @@ class Engine:
                 "Set ACS_HARNESS_STATE or --state to a SQLite file or a Redis URL.",
                 ", ".join(periodic),
             )
+        if policy.rules_that_wait and not self.store.durable:
+            logger.warning(
+                "The calls that %s would ask about are denied, since memory cannot keep a question. "
+                "Set ACS_HARNESS_STATE or --state to a SQLite file or a Redis URL.",
+                ", ".join(policy.rules_that_wait),
+            )
         self.policy = policy
 
     def may_wait(self, size: int, method: str | None = None) -> bool:

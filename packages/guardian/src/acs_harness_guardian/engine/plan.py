@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from acs_harness.protocol.questions import APPROVAL, WAITING
 from acs_harness_guardian.engine.family import FIELDS, TOOLS, Touched
 from acs_harness_guardian.engine.queueing import queueing_advice
 from acs_harness_guardian.engine.received import ReceivedStep
@@ -55,10 +56,20 @@ class Plan:
     def verdict(self, left: Sequence[int]) -> Json:
         """`left` is what the commit returned."""
         if self.refusal:
-            return {"decision": "deny", "reasoning": self.refusal[0], "reason_codes": [self.refusal[1]]}
+            denial: Json = {
+                "decision": "deny",
+                "reasoning": self.refusal[0],
+                "reason_codes": [self.refusal[1]],
+            }
+            if APPROVAL in self.ruling.data:
+                denial["policy_data"] = {APPROVAL: self.ruling.data[APPROVAL]}
+            return denial
         if self.step.request.marks.get("records"):
             self.ruling.data["record"] = {"policy": self.policy.digest, "variables": own_variables(self.step)}
         budget.conclude(self.ruling, left)
+        if self.ruling.decision == "deny" and self.ruling.data.get(APPROVAL, {}).get("state") == WAITING:
+            # A budget has refused the call, so its question was not stored.
+            del self.ruling.data[APPROVAL]
         if self.step.session.get("remembers") and (news := self._news_for_harness()):
             self.ruling.data["known"] = news
         self.ruling.data |= queueing_advice(self.policy, self.step)

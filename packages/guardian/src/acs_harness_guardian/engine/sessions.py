@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from acs_harness.protocol import batches, methods
+from acs_harness.protocol import batches, methods, questions
 from acs_harness.protocol.signing import ALGORITHM
 from acs_harness_guardian import rpc
 from acs_harness_guardian.conditions.variables import CALLER, TEXT
@@ -55,7 +55,7 @@ def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json,
     additions = {"remembers": True, "late_results": True, "links": True} | (
         {"uploads": True} if policy.version > 1 else {}
     )
-    additions |= {"records": True, "mask": True}
+    additions |= {"records": True, "mask": True, questions.MEMBER: True}
     return {
         "negotiated_version": methods.ACS_VERSION,
         "methods_evaluated": list(session["methods"]),

@@ -9,8 +9,14 @@ from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
 from acs_harness_guardian.prices.pricing import USAGE_FIELDS, Bill, PriceList
 from acs_harness_guardian.rules.budget import in_nanodollars
-from acs_harness_guardian.state.effects import Charge, Effect
-from acs_harness_guardian.state.records import CallRecord
+from acs_harness_guardian.state.effects import Charge, Effect, Update
+from acs_harness_guardian.state.records import (
+    LONGEST_WAIT_SECONDS,
+    OUTCOME_SECONDS,
+    Address,
+    CallRecord,
+    Kind,
+)
 
 
 class Result(Protocol):
@@ -31,7 +37,12 @@ def never_ran(result: Result) -> bool:
 
 
 def release(call: CallRecord) -> list[Effect]:
-    return [Charge(hold, -hold["amount"]) for hold in call.get("holds", ())]
+    """Gives back what a call took that never ran: its holds, and the yes that released it."""
+    undoing: list[Effect] = [Charge(hold, -hold["amount"]) for hold in call.get("holds", ())]
+    if key := call.get("approval"):
+        life = LONGEST_WAIT_SECONDS + OUTCOME_SECONDS
+        undoing.append(Update(Address(Kind.APPROVAL, key), {"state": "approved"}, life))
+    return undoing
 
 
 def settle(result: Result, call: CallRecord) -> list[Effect]:

@@ -17,6 +17,7 @@ class Stored:
     """The records as they were read. They are never changed: a step changes the state by its effects."""
 
     def __init__(self, store: Store, request: Request, policy: Policy, *, signed: bool) -> None:
+        self.durable = store.durable
         session, family = Address(Kind.SESSION, request.session_id), Address(Kind.FAMILY, request.session_id)
         wanted = [session, family, Address(Kind.CLOSED, request.session_id), *_of_hook(request, policy)]
         if request.method in (methods.HELLO, methods.MODEL_CALL_REQUEST) and (
@@ -36,9 +37,19 @@ class Stored:
         if request.rights.is_limited:
             # The key must also cover the first session of each family that the step touches.
             links += [link._replace(kind=Kind.SESSION) for link in links if link.field == "root"]
+        # None where no kept question can bear on the step.
+        self.tool_call: addresses.OfToolCall | None = None
+        if _may_have_question(request, policy):
+            self.tool_call = addresses.of_tool_call(request, request.session_id)
+            wanted += self.tool_call
+            links.append(Link(self.tool_call.pause, "approval", Kind.APPROVAL))
         self._found = store.read(wanted, links)
+        if self.tool_call and (root := self.family(request.session_id).get("root")):
+            # A subagent's tool call reads twice, since its own record leads to its family's questions.
+            self.tool_call = addresses.of_tool_call(request, root)
+            self._found |= store.read(self.tool_call, [Link(self.tool_call.pause, "approval", Kind.APPROVAL)])
         if request.method == methods.MODEL_CALL_RESULT:
-            # Only the fetch of a background answer reads twice, since its call's record leads to the payer.
+            # The fetch of a background answer reads twice, since its call's record leads to the payer.
             call = self.get(addresses.answered_call(request))
             if call and call.get("stored_answer") and (payer := addresses.background_call(request, call)):
                 self._found |= store.read([payer])
@@ -54,6 +65,13 @@ class Stored:
 
     def call(self, address: Address) -> CallRecord | None:
         return cast("CallRecord | None", self.get(address))
+
+
+def _may_have_question(request: Request, policy: Policy) -> bool:
+    """A resumed call can have a question from a rule that the policy has since lost."""
+    if request.method != methods.TOOL_CALL_REQUEST or not rpc.optional(request.extra, "call_id", str):
+        return False
+    return bool(policy.rules_that_wait or request.extra.get("resume"))
 
 
 def _of_hook(request: Request, policy: Policy) -> list[Address]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from acs_harness.protocol import methods
 from acs_harness_guardian.prices.pricing import PriceList
+from acs_harness_guardian.rules.ask import ASK, Kept
 from acs_harness_guardian.rules.budget import BUDGET
 from acs_harness_guardian.rules.hooks import STEP_METHODS
 from acs_harness_guardian.rules.label import LABEL
@@ -58,6 +59,9 @@ class Policy:
             (rule, label)
             for rule, label in LABEL.among(self.rules)
             if not set(rule.hooks).isdisjoint(methods.TOOL_HOOKS)
+        ]
+        self.rules_that_wait = [
+            rule.id for rule, ask in ASK.among(self.rules) if isinstance(ask, Kept) and not rule.watch
         ]
         self.reads_session_tools = any(rule.reads("session.tools") for rule in self.rules)
         self.keeps_tool_arguments = any(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from acs_harness.text.spans import Span
 from acs_harness_guardian.conditions.expressions import ConditionFailed, NotGiven
@@ -29,6 +29,8 @@ class Ruling:
         self.not_given: set[str] = set()
         # The ids of the rules whose condition held, whether or not they then acted.
         self.held: list[str] = []
+        # For each rule whose question the Guardian keeps, the seconds that it may wait.
+        self.waits: dict[str, int] = {}
         self.notices: dict[str, str] = {}
         self.codes: list[str] = []
         self.overrides: Json = {}
@@ -99,9 +101,12 @@ class Ruling:
     def asking_rules(self) -> list[str]:
         return [rule_id for rule_id, decision, _ in self.findings if decision == "ask"]
 
-    def answer_asks(self, decision: str, reason: str) -> None:
+    def answer_asks(self, decision: str, reason: str, only: Container[str] | None = None) -> None:
         self.findings = [
-            (finding[0], decision, reason) if finding[1] == "ask" else finding for finding in self.findings
+            (rule_id, decision, reason)
+            if made == "ask" and (only is None or rule_id in only)
+            else (rule_id, made, why)
+            for rule_id, made, why in self.findings
         ]
 
     def verdict(self, policy_name: str, policy_digest: str) -> Json:
@@ -118,7 +123,7 @@ class Ruling:
             verdict["ask_details"] = {
                 "approver": {"type": "human", "id": "approver"},
                 "question": verdict["reasoning"],
-                "timeout_seconds": ASK_SECONDS,
+                "timeout_seconds": min(self.waits.values(), default=ASK_SECONDS),
                 "timeout_disposition": "deny",
             }
         if self.watched or self.unevaluated:

@@ -63,6 +63,7 @@ def line_of_verdict(request: Request, judgement: Judgement) -> Json:
         "decision": decision,
         "blocked": decision == "deny" and line["mode"] != "watch" and request.method not in CLOSING_METHODS,
         "found": data.get("found"),
+        "approval": data.get("approval"),
         "chain_hash": result.get("chain_hash"),
     }
     if "reason_codes" in result:

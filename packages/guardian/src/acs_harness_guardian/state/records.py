@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from enum import StrEnum
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 import orjson
 
@@ -12,6 +12,9 @@ FORMAT_VERSION = 1
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SESSION_SECONDS = 30 * DAY
 CALL_SECONDS = DAY
+LONGEST_WAIT_SECONDS = 30 * DAY
+# How long an approval is remembered once its wait is over.
+OUTCOME_SECONDS = 30 * DAY
 
 Record = dict[str, Any]
 
@@ -29,7 +32,14 @@ class Kind(StrEnum):
     TURN = "turn"
     # A model or tool call that waits for its result.
     CALL = "call"
+    # A question that waits for the application's approver.
     ASK = "ask"
+    # What an admin is shown of a kept question. It goes when the question is answered or expires.
+    QUESTION = "question"
+    # What became of a kept question.
+    APPROVAL = "approval"
+    # Which approval a tool call's id was last asked about under.
+    PAUSE = "pause"
     BUDGET = "budget"
     SEEN = "seen"
     SECRET = "secret"
@@ -151,6 +161,31 @@ class CallRecord(TypedDict, total=False):
     # These are for a call to a gateway. `refusal` is the verdict that stopped it there.
     link: LinkRecord
     refusal: dict[str, Any]
+    # The key of the approval that a tool call has used up.
+    approval: str
+
+
+class QuestionRecord(TypedDict):
+    question: str
+    tool: str
+    arguments: dict[str, Any]
+    agent: str
+    tenant: str
+    user: str
+    # In seconds since 1970.
+    expires: int
+
+
+class ApprovalRecord(TypedDict):
+    state: Literal["waiting", "approved", "rejected", "used"]
+    expires: int
+    # The rules that asked, and so those that a yes satisfies.
+    rules: list[str]
+    agent: str
+    tenant: str
+    # Who answered, and when. A resume that rejects has no `by`.
+    by: NotRequired[str]
+    at: NotRequired[str]
 
 
 class StoreError(Exception):
