@@ -54,7 +54,9 @@ class Driver(BaseDriver):
         async with self._agent.run(self._input(prompt), session=self._session, stream=True) as stream:
             async for update in stream:
                 # The Responses client sends each text once more when it is whole.
-                repeats = any(getattr(part, "merge_mode", None) == "replace" for part in update.contents)
+                repeats = any(
+                    part.type == "text" and part.merge_mode == "replace" for part in update.contents
+                )
                 yield Seen("" if self.spec.output_type or repeats else update.text, update)
             final = await stream.get_final_response()
         yield Seen(final.value.model_dump_json() if self.spec.output_type else "", final)

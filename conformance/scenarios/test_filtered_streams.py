@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from acs_harness import Guard
+from conformance.driver import Feature
 from conformance.scenario import STREAMED, scenario
 from conformance.stage import PATIENCE
 from tests.support.provider import Answer, ToolCall
@@ -47,7 +48,9 @@ class _Slow(Answer):
 
 @scenario("Live: a redaction is made as the text flows", modes=STREAMED)
 @pytest.mark.parametrize("hook", ["modelCallResult", "agentResponse"])
-def test_live_redaction(run_under, hook):
+def test_live_redaction(stage, run_under, hook):
+    # A framework that runs no agent has no final response.
+    hook = hook if stage.has(Feature.MESSAGE_HOOKS) else "modelCallResult"
     outcome = run_under(
         {"hook": hook, "redact": {"detect": ["email"]}}, lambda _: "I wrote: to z@qq.org now."
     )

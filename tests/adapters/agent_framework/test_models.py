@@ -342,6 +342,13 @@ async def test_a_prompt_smuggled_past_the_seam_is_refused(guardian, provider, pl
     assert "replaces the prompt" in refusal.value.reasoning and not provider.requests
 
 
+async def test_usage_of_all_zeros_is_unknown_and_not_free(guardian, line):
+    usage = {"input_token_count": 0, "output_token_count": 0}
+    answer = ChatResponse(messages=Message("assistant", ["Fine."]), usage_details=usage)
+    await Agent(Client(answer), middleware=line).run("Hello")
+    assert "usage" not in guardian.received("modelCallResult")[0].payload
+
+
 async def test_extra_body_is_folded_in_at_the_seam(guardian, provider):
     guardian.on("modelCallRequest").cap(5).redact(SECRET).override(model="small")
     extra_body = {"model": "large", "max_completion_tokens": 900, "documents": [{"text": SECRET}]}

@@ -73,6 +73,17 @@ async def test_a_tool_loop_with_a_cap_and_a_redaction(guardian, provider, name, 
     assert len(guardian.received("agentResponse")) == 1
 
 
+@pytest.mark.parametrize("name", ["responses", "anthropic", "gemini"])
+@pytest.mark.parametrize("pattern", [SECRET, "no such text"])
+async def test_a_stream_that_the_seam_filters_adds_up(guard_under, provider, name, pattern):
+    provider.reply(answer := f"Well now, it is {SECRET} here.")
+    line = acs_middleware(guard_under({"hook": "modelCallResult", "redact": pattern}, wire=False))
+    async with Agent(CLIENTS[name](provider), middleware=line) as agent:
+        response = await ask(agent, True, shown=(shown := []))
+    assert response.text == "".join(update.text for update in shown) == answer.replace(pattern, "[REDACTED]")
+    assert sum(bool(update.text) for update in shown) > 1 and pattern not in all_text([response, shown])
+
+
 async def test_a_subclass_that_overrides_sending_is_judged_at_both_gates(guardian, provider):
     class Logging(OpenAIChatCompletionClient):
         def _inner_get_response(self, **arguments):

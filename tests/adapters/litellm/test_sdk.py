@@ -132,6 +132,19 @@ def test_a_reroute_overrules_the_callers_client(install, guardian, provider, inh
     assert [sent.api_key for sent in inhouse.requests] == ["route-key"] and not provider.requests
 
 
+@pytest.mark.parametrize(
+    "prefix",
+    ["groq", "mistral", "deepseek", "xai", "together_ai", "fireworks_ai", "openrouter", "cohere_chat"],
+)
+def test_more_providers_are_left_to_the_wire_gate(install, guardian, provider, prefix):
+    install()
+    guardian.on("modelCallRequest").deny()
+    with pytest.raises(LiteLLMDenied):
+        completion(messages=MESSAGES, **on(provider, f"{prefix}/some-model"))
+    assert facts(guardian, "gate") == ["wire"] and not provider.requests
+    assert guardian.received("modelCallRequest")[0].payload["server"]["port"] == provider.port
+
+
 def test_both_limits_are_capped(install, wire, guardian, provider):
     install(wire=wire)
     guardian.on("modelCallRequest").cap(50)

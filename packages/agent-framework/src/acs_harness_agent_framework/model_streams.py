@@ -50,10 +50,14 @@ class StreamedCall(ClientCall):
 
     def read_chunk(self, item: ChatResponseUpdate) -> Chunk:
         kinds = {content.type for content in item.contents}
+        # The Responses client sends each text once more when it is whole, in place of its pieces.
+        added = [each for each in item.contents if each.type not in _TEXTS or each.merge_mode != "replace"]
+        replaces = item.merge_mode == "replace" or len(added) < len(item.contents)
+        calls = any(kind.endswith(("_call", "_request")) for kind in kinds)
         return Chunk(
-            text_of(item.contents),
-            text_of(item.contents, "text_reasoning"),
-            waits=bool(item.finish_reason) or any(kind.endswith(("_call", "_request")) for kind in kinds),
+            text_of(added),
+            text_of(added, "text_reasoning"),
+            waits=bool(item.finish_reason) or calls or replaces,
             fixed=bool(kinds - {"text", "usage"}) or any(content.annotations for content in item.contents),
         )
 
