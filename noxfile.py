@@ -16,10 +16,12 @@ nox.options.default_venv_backend = "uv"
 
 ADAPTERS = ["litellm", "google-adk", "agent-framework", "langchain", "openai-agents", "pydantic-ai"]
 UNADAPTED = ["smolagents", "llama-index", "haystack"]
-CORE_TESTS = ["core", "formats", "translation", "guardian", "wire", "web", "commands"]
+CORE_TESTS = ["core", "formats", "text", "filtering", "translation", "guardian", "wire", "web", "commands"]
 # ACS_NEWEST=1 drops the pins, to try the newest release of everything.
 PINS = [] if os.environ.get("ACS_NEWEST") == "1" else ["-c", "constraints.txt"]
 RESULTS = Path("build/conformance")
+# With no bytecode, each process that a test starts would compile its libraries again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def editable(*packages: str) -> list[str]:
@@ -75,10 +77,8 @@ def neighbours(session: nox.Session) -> None:
         "tests/neighbours/requirements.txt",
     ]
     session.install(*PINS, *editable("langchain", "litellm"), *requirements(*files))
-    # With no bytecode, each server that a test starts would compile its libraries again.
-    caching = {"PYTHONDONTWRITEBYTECODE": ""}
     options = ["-q", "-n", "auto", "--dist=loadfile", "--disable-warnings"]
-    session.run("pytest", *options, "tests/neighbours", *session.posargs, env=caching)
+    session.run("pytest", *options, "tests/neighbours", *session.posargs)
 
 
 @nox.session

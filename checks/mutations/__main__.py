@@ -5,19 +5,24 @@ Run `python -m checks.mutations [NAME ...]` from the repository's root.
 
 import json
 import os
+import pkgutil
 import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-from checks.mutations.faults import FAULTS, Fault
+import checks.mutations.faults
+from checks.mutations.fault import Fault
 from checks.mutations.outcomes import PACKAGES
 
 SOURCES = (Path("packages/core/src"), Path("packages/guardian/src"))
 CAUGHT = "caught"
+_AREAS = pkgutil.iter_modules(checks.mutations.faults.__path__, "checks.mutations.faults.")
+FAULTS: list[Fault] = [fault for area in _AREAS for fault in import_module(area.name).FAULTS]
 
 
 class Invalid(Exception):
@@ -28,7 +33,9 @@ def mutated(source: Path, fault: Fault) -> str:
     file = source / fault.file
     text = file.read_text(encoding="utf-8") if file.exists() else ""
     if (count := text.count(fault.old)) != 1 or "\n" in fault.old + fault.new:
-        raise Invalid(f"{fault.name}: its line is in {fault.file} {count} times. Update faults.py.")
+        raise Invalid(
+            f"{fault.name}: its line is in {fault.file} {count} times. Update checks/mutations/faults."
+        )
     text = text.replace(fault.old, fault.new)
     try:
         compile(text, fault.file, "exec")
@@ -88,7 +95,7 @@ def try_fault(clean: Path, fault: Fault) -> str:
 
 def main(names: list[str]) -> int:
     if unknown := set(names) - {fault.name for fault in FAULTS}:
-        raise Invalid(f"No fault is named {', '.join(sorted(unknown))}. See checks/mutations/faults.py.")
+        raise Invalid(f"No fault is named {', '.join(sorted(unknown))}. See checks/mutations/faults.")
     faults = [fault for fault in FAULTS if not names or fault.name in names]
     caught = 0
     with tempfile.TemporaryDirectory(prefix="mutations-") as folder:

@@ -1,0 +1,72 @@
+"""Faults in the stream filter."""
+
+from checks.mutations.fault import in_file
+
+FAULTS = [
+    *in_file(
+        "acs_harness_guardian/engine/answer_rules.py",
+        (
+            "stream-live-past-an-answer-rule",
+            "if not rules:",
+            "if True:",
+            "guardian/test_rules.py::test_streams_go_live_unless_a_rule_can_stop_or_change_an_answer",
+        ),
+        (
+            "filter-where-the-condition-reads-the-answer",
+            "redact.searches() if surely else None",
+            "redact.searches()",
+            "filtering/test_holding.py::test_a_rule_that_needs_the_answer_holds_and_is_named",
+        ),
+        (
+            "forget-that-the-answer-may-earn-a-label",
+            "if labelling:",
+            "if False:",
+            "filtering/test_holding.py::test_a_label_that_the_answer_may_earn_holds",
+        ),
+    ),
+    *in_file(
+        "acs_harness/calls/stream_plan.py",
+        (
+            "stream-past-a-deny-rule",
+            'if rule.get("denies") and streaming == "auto"',
+            "if False",
+            "filtering/test_holding.py::test_a_rule_that_needs_the_answer_holds_and_is_named",
+        ),
+    ),
+    *in_file(
+        "acs_harness/filtering/redactions.py",
+        (
+            "filter-with-other-detectors",
+            "if version != DETECTORS_VERSION:",
+            "if False:",
+            "filtering/test_holding.py::test_other_detectors_than_the_guardians_hold",
+        ),
+        (
+            "release-a-complete-match",
+            "if end < known:",
+            "if False:",
+            "filtering/test_formats.py::test_text_after_a_match_arrives_while_the_provider_still_writes",
+        ),
+        (
+            "release-the-beginning-of-a-match",
+            "Settled(start - len(before), (),",
+            "Settled(len(text), (),",
+            "filtering/test_formats.py::test_a_restored_value_is_still_redacted",
+        ),
+    ),
+    *in_file(
+        "acs_harness/filtering/stream_filter.py",
+        (
+            "end-normally-after-showing-too-much",
+            "if not text.shown:",
+            "if True:",
+            "filtering/test_holding.py::test_a_served_guardian_is_asked_twice_and_a_stricter_verdict_ends_the_stream",
+        ),
+        (
+            "pass-a-tool-call-before-the-verdict",
+            "self._stopped |= text.waits",
+            "pass",
+            "filtering/test_holding.py::test_tool_calls_wait_and_are_redacted",
+        ),
+    ),
+]
