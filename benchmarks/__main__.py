@@ -24,6 +24,7 @@ NAMES = [
     "masking",
     "other_traffic",
     "serve",
+    "shared_budget",
     "fleet",
     "scaling",
     "memory",

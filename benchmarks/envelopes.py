@@ -16,11 +16,11 @@ from benchmarks.workload import CHAT_PATH, chat_request, client_without_network
 class CallEnvelopes:
     """Records one call with a prompt of 1 KB, in a named session, which stays open at the Guardian."""
 
-    def __init__(self, guardian: str) -> None:
+    def __init__(self, guardian: str, **caller: str) -> None:
         guard = remote_guard(guardian)
         with (
             patch.object(Signer, "sign", autospec=True, side_effect=Signer.sign) as sign,
-            guard.scope(session=new_id()),
+            guard.scope(session=new_id(), **caller),
             client_without_network() as client,
         ):
             client.post(CHAT_PATH, json=chat_request(1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -29,19 +30,32 @@ def app(name: str, module: str = "apps", options: Sequence[str] = ()) -> Abstrac
     return _server("uvicorn", f"benchmarks.{module}:{name}", *_UVICORN_OPTIONS.split(), *options)
 
 
+@contextmanager
+def redis() -> Iterator[str]:
+    """Gives the URL of a Redis server that stores nothing on disk."""
+    if not shutil.which("redis-server"):
+        raise RuntimeError("This benchmark needs redis-server on the PATH.")
+    with _program("redis-server", "--bind", "127.0.0.1", "--save", "") as origin:
+        yield origin.replace("http:", "redis:")
+
+
 def remote_guard(origin: str, **settings) -> Guard:
     return Guard(url=f"{origin}/acs", secret=SECRET, key_id=KEY_ID, send_content=True, **settings)
 
 
+def _server(*command: str) -> AbstractContextManager[str]:
+    return _program(sys.executable, "-m", *command)
+
+
 @contextmanager
-def _server(*command: str) -> Iterator[str]:
+def _program(*command: str) -> Iterator[str]:
     """Gives the server's origin."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
-            [sys.executable, "-m", *command, "--port", str(port)],
+            [*command, "--port", str(port)],
             cwd=Path(__file__).parent.parent,
             env={**os.environ, "ACS_HMAC_SECRET": SECRET, "ACS_HMAC_KEY_ID": KEY_ID},
             stdout=log,
