@@ -5,6 +5,7 @@ import json
 import pytest
 
 from acs_harness import Denied
+from acs_harness.cli import main
 from tests.guardian.client import Session
 
 CHEAPER = """
@@ -43,6 +44,13 @@ def test_asked_is_the_call_before_a_reroute(write_policy, embed, version):
     session = Session(embed(write_policy(rules, version=version)).handle).start()
     verdict = session.call("gpt-4.1")
     assert "asked" in verdict["reason_codes"] and session.result(verdict)["reason_codes"] == ["asked"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_check_warns_where_a_reroute_can_pass_a_rule(write_policy, capsys, version):
+    rules = CHEAPER + """- {id: only, when: 'model.provider != "openai"', deny: Not there.}"""
+    assert main(["check", str(write_policy(rules, version=version))]) == 0
+    assert ("sees a call as it was asked" in " ".join("".join(capsys.readouterr()).split())) == (version == 1)
 
 
 def test_a_route_of_a_harness_that_gives_no_address_fails_a_rule_on_addresses(write_policy, embed):

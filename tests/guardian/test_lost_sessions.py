@@ -161,4 +161,4 @@ def test_a_name_that_was_ended_very_often_is_still_shared(policy, guard_at, stat
 def test_a_guardian_that_does_not_ask_for_the_copy_gets_none_with_its_steps(guardian, post):
     with guardian.guard().scope(labels=["customer"]):
         post()
-    assert "x_harness" not in guardian.received("modelCallRequest")[0].metadata
+    assert "known" not in guardian.received("modelCallRequest")[0].metadata["x_harness"]

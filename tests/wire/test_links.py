@@ -6,6 +6,7 @@ import pytest
 
 from acs_harness import Guard, ModelRoute
 from acs_harness.adapter import LINK_HEADER
+from acs_harness.calls.linking import warn_of_unguarded_gateway
 from tests.wire.clients import CLIENTS, JSON, chat, chat_url, fetch
 
 MOVE = """[{id: move, when: 'model.name == "moved"', reroute: {route: inhouse}}]"""
@@ -62,6 +63,14 @@ async def test_another_path_of_the_gateways_host_is_no_gateway(post, guard_with,
         for path in ("/litellm", "/litellm/anthropic", "/litellm-old", ""):
             await fetch(post, f"{provider.url}{path}/v1/chat/completions", chat())
     assert linked(provider) == [True, True, False, False]
+
+
+async def test_a_gateway_without_the_callback_is_warned_of_once(guard_with, provider, caplog):
+    warn_of_unguarded_gateway.cache_clear()
+    with guard_with(provider.url).scope():
+        for _ in range(2):
+            await fetch(CLIENTS["httpx"], chat_url(provider), chat())
+    assert caplog.text.count("did not take the link") == 1
 
 
 async def test_a_guardian_that_gives_no_links(post, guardian, provider, monkeypatch):

@@ -10,6 +10,7 @@ import yaml
 
 from acs_harness import Denied, Guard
 from acs_harness.adapter import LINK_HEADER
+from acs_harness.calls.linking import warn_of_unguarded_gateway
 from acs_harness.cli import main
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.server.app import create_app
@@ -103,13 +104,15 @@ every_way = pytest.mark.parametrize(
 
 
 @every_way
-def test_a_call_is_charged_once_and_its_link_goes_no_further(proxy, call):
+def test_a_call_is_charged_once_and_its_link_goes_no_further(proxy, call, caplog):
+    warn_of_unguarded_gateway.cache_clear()
     with proxy.guard.scope(tenant="us", user="grace"):
         call(proxy), call(proxy)
     first, second = sent_to(proxy.provider)
     # The budget lowers each call's limit to what is left.
     assert first.max_tokens - second.max_tokens == USED
     assert LINK_HEADER not in str([first.headers, first.text]).lower()
+    assert "did not take the link" not in caplog.text
 
 
 @every_way

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from acs_harness.adapter import LINK_HEADER, NEUTRAL_SENTENCE, REFUSED_HEADER, Function, setting
+from acs_harness.adapter import LINK_HEADER, LINK_REFUSED, LINK_TAKEN, NEUTRAL_SENTENCE, Function, setting
 from acs_harness_litellm.patches import PATCHES
 
 _Message = dict[str, Any]
@@ -27,7 +27,7 @@ linked_request: ContextVar[LinkedRequest | None] = ContextVar("acs_harness_litel
 
 @PATCHES.wrap(
     "starlette.applications:Starlette.__call__(scope, receive, send)",
-    why="The proxy takes the link out of a request's headers, and marks a 403 that is its own refusal",
+    why="The proxy takes the link out of a request's headers, and says in its response what became of it",
 )
 async def _serve(original: Function, app: Any, /, scope: _Message, receive: Any, send: _Send) -> Any:
     if "headers" not in scope or _TAKEN in scope:
@@ -37,7 +37,7 @@ async def _serve(original: Function, app: Any, /, scope: _Message, receive: Any,
     request = LinkedRequest(",".join(links)) if links else None
     if request:
         scope["headers"] = [(key, value) for key, value in headers if key.lower() != name]
-        scope[_TAKEN], send = True, _marking_refusals(send)
+        scope[_TAKEN], send = True, _marking(send)
     # It is set for every request, since a server can start one in the context of the last.
     with setting(linked_request, request):
         try:
@@ -47,19 +47,23 @@ async def _serve(original: Function, app: Any, /, scope: _Message, receive: Any,
                 request.is_being_served = False
 
 
-def _marking_refusals(send: _Send) -> _Send:
-    """Only the body tells our 403 from that of a provider, or of the proxy's own access rules."""
+def _marking(send: _Send) -> _Send:
+    """A 403 waits for its body, which alone tells ours from a provider's or the proxy's own."""
     held: list[_Message] = []
 
     async def marking(message: _Message) -> None:
-        if message["type"] == "http.response.start" and message["status"] == 403:
+        if message["type"] != "http.response.start":
+            if held:
+                is_ours = NEUTRAL_SENTENCE.encode() in message.get("body", b"")
+                await send(_marked(held.pop(), LINK_REFUSED if is_ours else LINK_TAKEN))
+            await send(message)
+        elif message["status"] == 403:
             held.append(message)
-            return
-        if held:
-            start = held.pop()
-            if NEUTRAL_SENTENCE.encode() in message.get("body", b""):
-                start = start | {"headers": [*start.get("headers", ()), (REFUSED_HEADER.encode(), b"1")]}
-            await send(start)
-        await send(message)
+        else:
+            await send(_marked(message, LINK_TAKEN))
 
     return marking
+
+
+def _marked(start: _Message, outcome: str) -> _Message:
+    return start | {"headers": [*start.get("headers", ()), (LINK_HEADER.encode(), outcome.encode())]}

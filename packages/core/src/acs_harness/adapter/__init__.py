@@ -67,7 +67,7 @@ from acs_harness.formats.content import (
 )
 from acs_harness.formats.leftovers import inline_media
 from acs_harness.formats.model import ModelAnswer, ModelRequest, Usage
-from acs_harness.protocol.links import LINK_HEADER, REFUSED_HEADER
+from acs_harness.protocol.links import LINK_HEADER, LINK_REFUSED, LINK_TAKEN
 from acs_harness.protocol.projection import to_json
 from acs_harness.routes import Server, server_of
 from acs_harness.runs.run import Run
@@ -77,10 +77,11 @@ from acs_harness.runtime.patching import Hook, Library, when_imported, wrap_attr
 __all__ = [
     "LIMITS",
     "LINK_HEADER",
+    "LINK_REFUSED",
+    "LINK_TAKEN",
     "LITELLM_ON_THE_WIRE",
     "LITELLM_PROVIDER_NAMES",
     "NEUTRAL_SENTENCE",
-    "REFUSED_HEADER",
     "CannotApply",
     "Chunk",
     "Content",

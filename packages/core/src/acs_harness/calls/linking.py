@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
+from functools import cache
 
 from acs_harness.errors import Denied
 from acs_harness.protocol import methods
@@ -10,6 +12,8 @@ from acs_harness.protocol.decisions import DENY, Decision
 from acs_harness.protocol.links import LINK_HEADER, read_link
 from acs_harness.routes import ModelRoute, Server
 from acs_harness.runs.turn import Turn
+
+logger = logging.getLogger("acs_harness")
 
 
 class Linking:
@@ -40,6 +44,15 @@ class Linking:
 
     def _has(self, route: ModelRoute) -> bool:
         return any(gateway.serves_route(route) for gateway in self._gateways)
+
+
+@cache
+def warn_of_unguarded_gateway(server: Server) -> None:
+    logger.warning(
+        "The gateway at %s:%d did not take the link, so its calls are charged to no budget, and no rule sees "
+        "where they go. Give it acs-harness's callback, or take it out of gateways (ACS_HARNESS_GATEWAYS).",
+        *server,
+    )
 
 
 def gateways_refusal(verdicts: Iterable[Decision]) -> Denied:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 # It does not begin with "x-", since LiteLLM can be set to forward such headers.
 LINK_HEADER = "acs-harness-link"
-# A gateway sets this on a response that is its own refusal, and not a provider's 403.
-REFUSED_HEADER = "acs-harness-refused"
+# A gateway gives the header back in its response, with one of these in place of the link.
+LINK_TAKEN, LINK_REFUSED = "taken", "refused"
 GATEWAY_PROVIDER = "gateway"
 
 _FORM = re.compile(r"([0-9a-fA-F-]{36})\.([0-9a-fA-F-]{36})\.([0-9a-f]{32})")

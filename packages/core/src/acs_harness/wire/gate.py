@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from acs_harness.calls.linking import warn_of_unguarded_gateway
 from acs_harness.calls.model_call import ModelCall
 from acs_harness.calls.uploads import judges_of_uploads
 from acs_harness.errors import CannotApply, Denied
@@ -15,7 +16,7 @@ from acs_harness.formats.generic.request import GenericRequest
 from acs_harness.formats.model import UPLOAD, ModelRequest
 from acs_harness.formats.opaque import Opaque
 from acs_harness.protocol import methods
-from acs_harness.protocol.links import REFUSED_HEADER
+from acs_harness.protocol.links import LINK_HEADER, LINK_REFUSED
 from acs_harness.routes import Server, server_of
 from acs_harness.runs.current import current_frame
 from acs_harness.runs.run import Frame
@@ -158,7 +159,7 @@ class _Attempt:
     def receive(self, upstream: Upstream) -> Flow[Reply]:
         if not 200 <= upstream.status < 300:
             try:
-                if upstream.header(REFUSED_HEADER) and self._link and not self.call.passive:
+                if self._link and upstream.header(LINK_HEADER) == LINK_REFUSED and not self.call.passive:
                     raise (yield from self.call.fail_at_gateway())
                 yield from self.call.fail(str(upstream.status))
                 # A cancellation that came meanwhile lands here, where the connection can still be freed.
@@ -169,6 +170,8 @@ class _Attempt:
                 yield from upstream.hang_up()
                 raise
             return unchanged(upstream)
+        if self._link and not upstream.header(LINK_HEADER) and (gateway := self.destination):
+            warn_of_unguarded_gateway(gateway)
         try:
             return (yield from judge_answer(self.call, self._codec, upstream, asked_usage=self.asked_usage))
         except Denied:
