@@ -1,4 +1,4 @@
-"""`acs-harness budgets` on stored state. The walk-through runs it against a server."""
+"""`acs-harness budgets` on stored state. The fleet guide runs it against a server."""
 
 import json
 

@@ -16,7 +16,7 @@ PAGES = sorted(
     page
     for pattern in (
         "*.md",
-        "docs/*.md",
+        "docs/**/*.md",
         "packages/*/*.md",
         "conformance/**/*.md",
         "benchmarks/*.md",
@@ -80,6 +80,28 @@ def test_examples_run_under_the_example_policy(run_python, provider, example):
     assert {request.max_tokens for request in provider.requests} == {512}
 
 
+def test_the_readme_leads_to_a_masked_call(provider, tmp_path):
+    """The README's program, policy and commands, as typed but for the install line."""
+    fenced = FENCE.findall((ROOT / "README.md").read_text())
+    files = dict(fenced)
+    (tmp_path / "agent.py").write_text(files["python"])
+    (tmp_path / "policy.yaml").write_text(files["yaml"])
+    (commands,) = [text for _, text in fenced if "python agent.py" in text]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "OPENAI_BASE_URL": provider.base_url,
+        "OPENAI_API_KEY": "key",
+    }
+    script = commands.partition("\n")[2]
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    (request,) = provider.requests
+    assert b"<EMAIL_" in request.body and b"ada@example.com" not in request.body
+    assert provider.DEFAULT_TEXT in done.stdout and "email" in done.stdout
+
+
 def anchors(page):
     headings = re.findall("^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -91,3 +113,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_reference_lists_each_of_its_pages():
+    index = (ROOT / "docs/README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"({page.name})" not in index] == ["README.md"]

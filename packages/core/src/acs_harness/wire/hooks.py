@@ -1,4 +1,4 @@
-"""Every name in an HTTP library that the wire gate wraps or relies on. MAPPING.md says why."""
+"""Every name in an HTTP library that the wire gate wraps or relies on. docs/http-clients.md says why."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs docs/walkthrough.md as written, but for the port."""
+"""Runs docs/guides/fleet.md as written, but for the port."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from pathlib import Path
 
 from tests.guardian.processes import Process, free_port
 
-PAGE = Path(__file__).parents[2] / "docs/walkthrough.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/fleet.md"
 
 
-def test_the_walkthrough_works_as_written(provider, tmp_path, monkeypatch):
+def test_the_fleet_guide_works_as_written(provider, tmp_path, monkeypatch):
     port = free_port()
     text = PAGE.read_text().replace("8787", str(port))
     blocks = re.findall(r"```sh\n(.*?)```", text, re.S)
