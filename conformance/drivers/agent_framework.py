@@ -25,7 +25,7 @@ from agent_framework import (
 from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient, OpenAIEmbeddingClient
 
 from acs_harness_agent_framework import acs_middleware
-from conformance.driver import BaseDriver, Feature, Seen
+from conformance.driver import BaseDriver, Feature, Resume, Seen
 
 
 class Driver(BaseDriver):
@@ -33,7 +33,6 @@ class Driver(BaseDriver):
     subagent_argument = "task"
     judge_answer = json.dumps({"answered": True, "reasoning": "Complete."})
     lacks: ClassVar = {
-        Feature.PAUSES: "not built yet",
         Feature.SYNC: "it runs only with asyncio",
         Feature.SYNC_STREAM: "it runs only with asyncio",
         Feature.OVER_LITELLM: "it has no LiteLLM client",
@@ -44,10 +43,13 @@ class Driver(BaseDriver):
         super().__init__(spec)
         self._closing = AsyncExitStack()
         self._session = AgentSession(session_id=spec.session) if spec.session else None
+        if spec.saved:
+            self._session = AgentSession.from_dict(json.loads(spec.saved["session"]))
         self._agent = self._build(spec)
 
     async def run(self, prompt):
         response = await self._agent.run(self._input(prompt), session=self._session)
+        self._save(response)
         return Seen(response.value.model_dump_json() if self.spec.output_type else response.text, response)
 
     async def stream(self, prompt):
@@ -59,6 +61,7 @@ class Driver(BaseDriver):
                 )
                 yield Seen("" if self.spec.output_type or repeats else update.text, update)
             final = await stream.get_final_response()
+        self._save(final)
         yield Seen(final.value.model_dump_json() if self.spec.output_type else "", final)
 
     async def history(self):
@@ -67,7 +70,24 @@ class Driver(BaseDriver):
     async def aclose(self):
         await self._closing.aclose()
 
+    async def pauses(self):
+        return [request.additional_properties for request in self._requests()]
+
+    def _save(self, response):
+        if self.spec.saved is not None:
+            self.spec.saved["session"] = json.dumps(self._session.to_dict())
+            self.spec.saved["requests"] = json.dumps(
+                [each.to_dict() for each in response.user_input_requests]
+            )
+
+    def _requests(self):
+        return [Content.from_dict(each) for each in json.loads(self.spec.saved["requests"])]
+
     def _input(self, prompt):
+        if isinstance(prompt, Resume):
+            return Message(
+                "user", [each.to_function_approval_response(prompt.approve) for each in self._requests()]
+            )
         image = self.spec.image
         return Message("user", [prompt, Content.from_data(image, "image/png")]) if image else prompt
 

@@ -19,7 +19,9 @@ from google.adk.workflow import RetryConfig
 from google.genai import types
 
 from acs_harness_google_adk import ACSPlugin
-from conformance.driver import BaseDriver, Feature, Seen
+from conformance.driver import BaseDriver, Feature, Resume, Seen
+
+CONFIRMATION = "adk_request_confirmation"
 
 
 def _answer(text, **fields):
@@ -42,7 +44,6 @@ class Driver(BaseDriver):
     api = "gemini"
     subagent_argument = "request"
     lacks: ClassVar = {
-        Feature.PAUSES: "not built yet",
         Feature.UNNAMED_RUNS: "every run names its session",
         Feature.TOOL_TIMEOUT: "it limits the time of a node, not of an agent's tool",
     }
@@ -61,7 +62,9 @@ class Driver(BaseDriver):
             plugins=[ACSPlugin(spec.guard)] if spec.guard else [],
             events_compaction_config=compaction,
         )
-        self._runner = Runner(app=app, session_service=InMemorySessionService(), auto_create_session=True)
+        self._saved = {} if spec.saved is None else spec.saved
+        sessions = self._saved.setdefault("sessions", InMemorySessionService())
+        self._runner = Runner(app=app, session_service=sessions, auto_create_session=True)
         self._user = spec.user or "user"
 
     async def run(self, prompt):
@@ -85,6 +88,18 @@ class Driver(BaseDriver):
         )
         return session.events if session else []
 
+    async def pauses(self):
+        events = await self.history()
+        answered = {response.id for event in events for response in event.get_function_responses()}
+        asked = {
+            call.id: call.args["toolConfirmation"]["payload"]
+            for event in events
+            for call in event.get_function_calls()
+            if call.name == CONFIRMATION and call.id not in answered
+        }
+        self._saved["asked"] = list(asked)
+        return list(asked.values())
+
     async def aclose(self):
         await self._runner.close()
         for client in self._clients:
@@ -97,9 +112,15 @@ class Driver(BaseDriver):
         return {
             "user_id": self._user,
             "session_id": self.spec.session or str(uuid.uuid4()),
-            "new_message": types.UserContent([prompt, *images]),
+            "new_message": types.UserContent([*self._parts(prompt), *images]),
             "run_config": RunConfig(streaming_mode=streaming),
         }
+
+    def _parts(self, prompt):
+        if not isinstance(prompt, Resume):
+            return [prompt]
+        answer = {"name": CONFIRMATION, "response": {"confirmed": prompt.approve}}
+        return [types.Part(function_response={"id": asked, **answer}) for asked in self._saved["asked"]]
 
     def _outcome(self, events):
         return Seen("".join(self._text(event) for event in events if event.is_final_response()), events)

@@ -11,14 +11,13 @@ from agents.mcp import MCPServerStdio
 from openai import AsyncOpenAI
 
 from acs_harness_openai_agents import ACSRunner
-from conformance.driver import BaseDriver, Feature, Seen, data_url
+from conformance.driver import BaseDriver, Feature, Resume, Seen, data_url
 from tests.adapters.openai_agents.local_model import LocalModel
 
 
 class Driver(BaseDriver):
     api = "responses"
     lacks: ClassVar = {
-        Feature.PAUSES: "not built yet",
         Feature.SYNC_STREAM: "it streams only with asyncio",
         Feature.USER: "a run has no field for its user",
         Feature.FALLBACK: "it has no fallback model",
@@ -34,6 +33,8 @@ class Driver(BaseDriver):
         self._agent = self._make_agent(spec)
         self._store = agents.SQLiteSession(spec.session) if spec.session else None
         self._options = {"session": self._store, "context": []}
+        if spec.saved is not None:
+            self._options = {"session": spec.saved.setdefault("store", self._store)}
         if spec.compaction:
             self._options["session"] = self._compacting()
         if spec.forgiving:
@@ -45,18 +46,22 @@ class Driver(BaseDriver):
     async def run(self, prompt):
         async with AsyncExitStack() as stack:
             await self._connect_mcp(stack)
-            return _seen(await self._runner.run(self._agent, self._input(prompt), **self._options))
+            result = await self._runner.run(self._agent, await self._input(prompt), **self._options)
+            return _seen(self._save(result))
 
     def run_sync(self, prompt):
         # The SDK keeps using the thread's default loop, to which its clients are then bound.
         self._sync_loop = self._sync_loop or asyncio.new_event_loop()
         asyncio.set_event_loop(self._sync_loop)
-        return _seen(self._runner.run_sync(self._agent, prompt, **self._options))
+        given = (
+            self._sync_loop.run_until_complete(self._input(prompt)) if isinstance(prompt, Resume) else prompt
+        )
+        return _seen(self._save(self._runner.run_sync(self._agent, given, **self._options)))
 
     async def stream(self, prompt):
         async with AsyncExitStack() as stack:
             await self._connect_mcp(stack)
-            result = self._runner.run_streamed(self._agent, self._input(prompt), **self._options)
+            result = self._runner.run_streamed(self._agent, await self._input(prompt), **self._options)
             async with aclosing(result.stream_events()) as events:
                 try:
                     async for event in events:
@@ -67,6 +72,7 @@ class Driver(BaseDriver):
                 except GeneratorExit:
                     result.cancel()
                     raise
+            self._save(result)
             yield _seen(result) if self.spec.output_type else Seen("", result)
 
     async def history(self):
@@ -81,7 +87,23 @@ class Driver(BaseDriver):
         else:
             await self._close_clients()
 
-    def _input(self, prompt):
+    async def pauses(self):
+        return self.spec.saved["pauses"]
+
+    def _save(self, result):
+        if self.spec.saved is not None:
+            pauses = [
+                {"approval_id": item.approval_id, "question": item.question} for item in result.interruptions
+            ]
+            self.spec.saved.update(pauses=pauses, state=result.to_state().to_string())
+        return result
+
+    async def _input(self, prompt):
+        if isinstance(prompt, Resume):
+            state = await agents.RunState.from_string(self._agent, self.spec.saved["state"])
+            for item in state.get_interruptions():
+                (state.approve if prompt.approve else state.reject)(item)
+            return state
         if self.spec.image is None:
             return prompt
         image = {"type": "input_image", "image_url": data_url(self.spec.image), "detail": "auto"}
@@ -173,5 +195,5 @@ class _Hooks(agents.RunHooks):
 
 
 def _seen(result):
-    output = result.final_output
+    output = "" if result.interruptions else result.final_output
     return Seen(output if isinstance(output, str) else output.model_dump_json(), result)

@@ -9,7 +9,10 @@ from pydantic_ai import (
     Agent,
     AgentRunResultEvent,
     BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
     Embedder,
+    ModelMessagesTypeAdapter,
     ModelResponse,
     NativeOutput,
     PartDeltaEvent,
@@ -31,7 +34,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from acs_harness_pydantic_ai import ACSCapability
-from conformance.driver import BaseDriver, Feature, Seen
+from conformance.driver import BaseDriver, Feature, Resume, Seen
 from conformance.outcome import all_text
 
 
@@ -85,7 +88,6 @@ class Judge(AbstractCapability):
 class Driver(BaseDriver):
     api = "chat"
     lacks: ClassVar = {
-        Feature.PAUSES: "not built yet",
         Feature.OVER_LITELLM: "Pydantic AI reaches LiteLLM only as a proxy, over HTTP",
         Feature.UNNAMED_RUNS: "every run has a conversation id, which a later run on its history takes on",
     }
@@ -93,6 +95,9 @@ class Driver(BaseDriver):
     def __init__(self, spec):
         super().__init__(spec)
         self._messages, self._clients = [], []
+        if spec.saved:
+            self._messages = ModelMessagesTypeAdapter.validate_json(spec.saved["messages"])
+        output_type = NativeOutput(spec.output_type) if spec.output_type else str
         settings = {"max_tokens": spec.max_tokens, "extra_body": spec.extra_body, "timeout": spec.timeout}
         model = InProcess(spec.local_model) if spec.local_model else self._chat(spec.model)
         if spec.fallback:
@@ -104,18 +109,18 @@ class Driver(BaseDriver):
             toolsets=list(self._toolsets()),
             tool_timeout=spec.tool_timeout,
             model_settings={name: value for name, value in settings.items() if value is not None},
-            output_type=NativeOutput(spec.output_type) if spec.output_type else str,
+            output_type=output_type if spec.saved is None else [output_type, DeferredToolRequests],
             capabilities=[*([ACSCapability(spec.guard)] if spec.guard else []), *self._other_capabilities()],
         )
 
     async def run(self, prompt):
-        return self._result(await self._agent.run(self._input(prompt), **self._options()))
+        return self._result(await self._agent.run(self._input(prompt), **self._options(prompt)))
 
     def run_sync(self, prompt):
-        return self._result(self._agent.run_sync(prompt, **self._options()))
+        return self._result(self._agent.run_sync(self._input(prompt), **self._options(prompt)))
 
     async def stream(self, prompt):
-        async with self._agent.run_stream_events(self._input(prompt), **self._options()) as events:
+        async with self._agent.run_stream_events(self._input(prompt), **self._options(prompt)) as events:
             async for event in events:
                 if isinstance(event, AgentRunResultEvent):
                     seen = self._result(event.result)
@@ -124,11 +129,13 @@ class Driver(BaseDriver):
                     yield Seen("" if self.spec.output_type else _text_of(event), event)
 
     def stream_sync(self, prompt):
-        with self._agent.run_stream_sync(prompt, **self._options()) as result:
+        with self._agent.run_stream_sync(self._input(prompt), **self._options(prompt)) as result:
             if self.spec.output_type:
                 for output in result.stream_output(debounce_by=None):
                     yield Seen("", output)
                 yield Seen(result.get_output().model_dump_json())
+            elif self.spec.saved is not None:
+                yield self._result(result, result.get_output())
             else:
                 for text in result.stream_text(delta=True, debounce_by=None):
                     yield Seen(text, result.response)
@@ -137,18 +144,31 @@ class Driver(BaseDriver):
     async def history(self):
         return self._messages
 
+    async def pauses(self):
+        return list(self.spec.saved["pauses"].values())
+
     def _input(self, prompt):
+        if isinstance(prompt, Resume):
+            return None
         return [prompt, BinaryContent(self.spec.image, media_type="image/png")] if self.spec.image else prompt
 
-    def _options(self):
+    def _options(self, prompt):
+        answers = None
+        if isinstance(prompt, Resume):
+            answers = DeferredToolResults(approvals=dict.fromkeys(self.spec.saved["pauses"], prompt.approve))
         return {
+            "deferred_tool_results": answers,
             "conversation_id": self.spec.session,
             "user_id": self.spec.user,
             "message_history": self._messages,
         }
 
-    def _result(self, result):
-        output = result.output
+    def _result(self, result, output=None):
+        output = output or result.output
+        if (saved := self.spec.saved) is not None:
+            is_paused = isinstance(output, DeferredToolRequests)
+            saved.update(messages=result.all_messages_json(), pauses=output.metadata if is_paused else {})
+            output = "" if is_paused else output
         return Seen(output.model_dump_json() if self.spec.output_type else output, self._keep(result))
 
     def _keep(self, result):

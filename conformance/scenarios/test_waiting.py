@@ -52,13 +52,13 @@ class Shop:
             return f"Refunded {amount}."
 
         agent = self._stage.agent(guard=self.guard(), tools=[refund], session="order-7", saved=self._saved)
-        self.answer = agent.run(prompt, audit=False, scope={"session": "order-7"}).answer()
+        self.answer = agent.run(prompt, audit=False).answer()
         return self._stage.wait(agent.driver.pauses())
 
     def ends_with_the_refund_blocked(self, resume):
         assert not self.run(resume)
         assert (self.answer, self.refunds) == (ANSWER, [])
-        assert NEUTRAL_SENTENCE in self._stage.sent()[-1].text or not resume.approve
+        assert NEUTRAL_SENTENCE in self._stage.sent()[-1].text
         assert not self.guard().approvals()
 
 

@@ -21,6 +21,7 @@ from acs_harness.adapter import (
 )
 from acs_harness_agent_framework.content import media_of, with_text
 from acs_harness_agent_framework.patches import FRAMEWORK, PATCHES
+from acs_harness_agent_framework.pauses import Paused, pausing_of
 
 _OWN_KEYWORDS = frozenset({"arguments", "context", "tool_call_id", "skip_parsing"})
 _HOST_PAYLOAD_KEY = PATCHES.read(
@@ -60,13 +61,18 @@ async def _invoke(method: MethodCall) -> Any:
             raised.append(error)
             raise
 
+    pausing = pausing_of(named.get("tool_call_id"))
     try:
-        outcome = await run_async(call_tool(run, tool.name, shown, execute, outputs_of=_outputs_of))
+        outcome = await run_async(
+            call_tool(run, tool.name, shown, execute, outputs_of=_outputs_of, pausing=pausing)
+        )
     except Denied:
         # A helper or a subagent was refused. That fails this tool, as any error would, and not the run.
         run.raise_if_ended()
         value, replacement, failed = None, [NEUTRAL_SENTENCE], False
     else:
+        if outcome.pause:
+            raise Paused(outcome.pause)
         if outcome.replacement is None:
             return outcome.value
         value, replacement, failed = outcome.value, outcome.replacement, outcome.failed

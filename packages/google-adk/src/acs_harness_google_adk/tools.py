@@ -27,6 +27,7 @@ from acs_harness.adapter import (
     with_edits,
 )
 from acs_harness_google_adk.patches import FRAMEWORK, PATCHES, defined_by
+from acs_harness_google_adk.pauses import pausing_of, request_confirmation
 from acs_harness_google_adk.tool_copies import Copies
 
 # The call that is running, so that a tool which hands it unchanged to an inner tool is judged once.
@@ -65,8 +66,18 @@ async def _run_tool(method: MethodCall) -> Any:
     async with copies.holding_outputs() if may_be_node and not run.watching else nullcontext():
         status_of = partial(_status, method=method.definition)
         outcome = await run_async(
-            call_tool(run, tool.name, arguments, execute, status_of=status_of, schema=_schema_of(tool))
+            call_tool(
+                run,
+                tool.name,
+                arguments,
+                execute,
+                status_of=status_of,
+                schema=_schema_of(tool),
+                pausing=pausing_of(run, context),
+            )
         )
+        if outcome.pause:
+            request_confirmation(context, outcome.pause)
         allowed = _result_of(outcome)
         if not results:
             copies.drop_outputs()

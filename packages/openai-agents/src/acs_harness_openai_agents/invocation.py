@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ class Invocation:
     run: Run
     # The SDK's runner has yet to be entered for it. Any run that starts after that is a nested one.
     awaits_runner: bool
+    # The ids of the tool calls at which the run was paused, if it is a resumed one.
+    resumed_calls: Collection[str | None]
 
 
 # The SDK's own tasks inherit this, and keep it even if they outlive the Run.
@@ -63,7 +66,8 @@ def new_invocation(
         or _configured(config, "group_id"),
         model=model if isinstance(model, str) else name_of_model(model),
     )
-    return Invocation(guard, run, awaits_runner)
+    paused_at = input.get_interruptions() if isinstance(input, RunState) else ()
+    return Invocation(guard, run, awaits_runner, {item.call_id for item in paused_at})
 
 
 def name_of_model(model: object) -> str | None:

@@ -12,15 +12,16 @@ from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
     Function,
     Media,
-    Run,
+    Pausing,
     call_tool,
     is_timeout,
     run_async,
     to_json,
 )
 from acs_harness_openai_agents.content import source_of
-from acs_harness_openai_agents.invocation import current_invocation
+from acs_harness_openai_agents.invocation import Invocation, current_invocation
 from acs_harness_openai_agents.patches import INTERNAL, PATCHES
+from acs_harness_openai_agents.pauses import Paused
 from acs_harness_openai_agents.tool_arguments import JsonArguments, UnfitArguments, status_if_unfit
 
 _SHOWN_DEPTH = 32
@@ -36,7 +37,7 @@ _result = PATCHES.read(
 )
 def _invoke(invoke: Function, /, *, function_tool: Any, context: Any, arguments: str) -> Any:
     if invocation := current_invocation():
-        return _FunctionCall(invoke, function_tool, context, arguments).judged(invocation.run)
+        return _FunctionCall(invoke, function_tool, context, arguments).judged(invocation)
     return invoke(function_tool=function_tool, context=context, arguments=arguments)
 
 
@@ -47,20 +48,24 @@ class _FunctionCall:
         self._status: str | None = None
         self._parts: list[dict[str, Any]] = []
 
-    async def judged(self, run: Run) -> Any:
+    async def judged(self, invocation: Invocation) -> Any:
+        call_id = self._context.tool_call_id
         flow = call_tool(
-            run,
+            invocation.run,
             self._tool.qualified_name,
             self._arguments.shown,
             self._execute,
             outputs_of=self._outputs_of,
             status_of=self._status_of,
             schema=self._tool.params_json_schema,
+            pausing=Pausing(call_id, resumed=call_id in invocation.resumed_calls),
         )
         try:
             outcome = await run_async(flow)
         except UnfitArguments:
             return _result(NEUTRAL_SENTENCE, is_sdk_generated_error=True)
+        if outcome.pause:
+            raise Paused(outcome.pause)
         if outcome.replacement is None:
             return outcome.value
         # What an MCP server's extractor took from the result, for the application.

@@ -15,7 +15,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 
-from acs_harness.adapter import Flow, Function, ToolCall, run_async, to_json
+from acs_harness.adapter import NEUTRAL_SENTENCE, Flow, Function, ToolCall, drop_tool_call, run_async, to_json
 from acs_harness_pydantic_ai.invocation import Guarded, guarded_context, guarded_graph
 from acs_harness_pydantic_ai.patches import PATCHES
 from acs_harness_pydantic_ai.tools import Arguments, differences, judged_call
@@ -69,12 +69,16 @@ async def _validate(validate: Function, manager: Any, call: Any, **options: Any)
 
 @PATCHES.wrap(
     "pydantic_ai._tool_execution:_ToolCallProcessor._call_tool(tool_call, tool_call_result)",
-    why="Judges an external tool's result as it is supplied",
+    why="Judges an external tool's result as it is supplied, and closes a rejected call's question",
 )
 async def _take_result(settle: Function, processor: Any, tool_call: Any, *, tool_call_result: Any) -> Any:
     guarded = guarded_graph(processor.ctx.deps)
-    if guarded is not None and not isinstance(tool_call_result, ToolApproved | ToolDenied | None):
-        call = getattr(tool_call, "call", tool_call)
+    call = getattr(tool_call, "call", tool_call)
+    if guarded is not None and isinstance(tool_call_result, ToolDenied):
+        had_question = await run_async(drop_tool_call(guarded.run, call.tool_name, call.tool_call_id))
+        if had_question and tool_call_result == ToolDenied():
+            tool_call_result = ToolDenied(NEUTRAL_SENTENCE)
+    elif guarded is not None and not isinstance(tool_call_result, ToolApproved | None):
         tool_call_result = await _judge_result(guarded, call, tool_call_result)
     return await settle(processor, tool_call, tool_call_result=tool_call_result)
 

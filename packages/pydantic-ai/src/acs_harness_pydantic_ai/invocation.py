@@ -20,6 +20,8 @@ class Guarded:
     def __init__(self) -> None:
         self.guards: list[Guard] = []
         self.runs: list[Run] = []
+        # Whether the agent's output type allows `DeferredToolRequests`.
+        self.can_pause = False
 
     @property
     def run(self) -> Run:
@@ -41,6 +43,7 @@ class Guarded:
             raise ending
 
     def belongs_to(self, graph_deps: Any) -> None:
+        self.can_pause = graph_deps.output_schema.allows_deferred_tools
         # The cancellation state is the one object that the graph and every RunContext of a run share.
         setattr(graph_deps.cancellation, _ATTRIBUTE, self)
 

@@ -25,6 +25,7 @@ from acs_harness.adapter import (
     NEUTRAL_SENTENCE,
     Function,
     MethodCall,
+    Pausing,
     Unreadable,
     call_tool,
     current_run,
@@ -48,6 +49,7 @@ class _Approval:
     name: str
     # A snapshot, since a wrapper can change the arguments in place.
     arguments: Any
+    pausing: Pausing
     # The one that the call has reached.
     toolset: Any = None
 
@@ -66,6 +68,7 @@ async def judged_call(
     arguments: Arguments,
     execute: Callable[[Arguments], Awaitable[Any]],
     tool: Any = None,
+    pausing: Pausing | None = None,
 ) -> Any:
     """What the model may read. A refusal raises `ToolFailed`, which costs the tool no retry."""
     asks_for_retry = False
@@ -85,8 +88,19 @@ async def judged_call(
     # The arguments of an MCP tool, or of one made from a schema, get their types only where it runs.
     schema = tool.tool_def.parameters_json_schema if tool else None
     outcome = await run_async(
-        call_tool(run, name, arguments, execute, outputs_of=_outputs, status_of=status_of, schema=schema)
+        call_tool(
+            run,
+            name,
+            arguments,
+            execute,
+            outputs_of=_outputs,
+            status_of=status_of,
+            schema=schema,
+            pausing=pausing,
+        )
     )
+    if outcome.pause:
+        raise ApprovalRequired(metadata=outcome.pause)
     if outcome.replacement is None:
         return outcome.value
     if outcome.blocked:
@@ -115,12 +129,14 @@ class _JudgedToolset:
     toolset: AbstractToolset[Any]
 
     async def call_tool(self, name: str, arguments: Arguments, ctx: Any, tool: Any) -> Any:
+        pausing = Pausing(ctx.tool_call_id, possible=self.guarded.can_pause, resumed=ctx.tool_call_approved)
+
         async def execute(approved: Arguments) -> Any:
             approved = _typed(approved, arguments, ctx, tool)
-            with setting(_APPROVAL, _Approval(self.guarded, ctx.run_id, name, _snapshot(approved))):
+            with setting(_APPROVAL, _Approval(self.guarded, ctx.run_id, name, _snapshot(approved), pausing)):
                 return await self.toolset.call_tool(name, approved, ctx, tool)
 
-        return await judged_call(self.guarded, name, arguments, execute, tool)
+        return await judged_call(self.guarded, name, arguments, execute, tool, pausing)
 
 
 @PATCHES.gate(
@@ -162,7 +178,7 @@ async def _as_approved(arguments: Arguments, execute: Callable[[Arguments], Awai
             results.append(await execute(approved))
 
     # The result is judged once, by the pair around this one, in the form in which the model will read it.
-    await judged_call(approval.guarded, approval.name, arguments, execute_approved)
+    await judged_call(approval.guarded, approval.name, arguments, execute_approved, pausing=approval.pausing)
     return results[0]
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from acs_harness.adapter.variables import setting
 from acs_harness.calls.tool_call import ToolCall
@@ -36,11 +35,14 @@ class Pausing:
         return Resume.CONTINUE if self.resumed else None
 
 
-def drop_tool_call(
-    run: Run, name: str, call_id: str | None, arguments: Mapping[str, Any] | None = None
-) -> Flow[None]:
-    """Call this where a framework settles a rejected call by itself, so that the call's question closes."""
-    return ToolCall(run, name, arguments or {}, call_id=call_id).drop()
+def drop_tool_call(run: Run, name: str, call_id: str | None) -> Flow[bool]:
+    """Call this where a framework settles a rejected call by itself, so that the call's question closes.
+
+    True if it had one. The model is then to read the neutral sentence, unless the application gave a reason.
+    """
+    call = ToolCall(run, name, {}, call_id=call_id)
+    yield from call.drop()
+    return call.had_question
 
 
 def with_approver_pauses(run: Run, signal: type[Exception], step: Flow[T]) -> Flow[T]:

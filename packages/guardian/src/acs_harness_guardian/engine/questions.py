@@ -47,6 +47,7 @@ def was_dropped(plan: Plan) -> bool:
         question = Question(plan, Address(Kind.APPROVAL, pause["approval"]))
         if question.state in _OPEN:
             question.close_as_rejected()
+        question.report()
     plan.refusal = _WHY_CLOSED["rejected"], "approval_rejected"
     return True
 
@@ -141,7 +142,7 @@ class Question:
                 Put(self._address._replace(kind=Kind.QUESTION), dict(question), wait + 1),
                 Put(pause, {"approval": self._address.key}, wait + 1),
             ]
-        self._report()
+        self.report()
 
     def deny(self) -> None:
         ruling, why = self._plan.ruling, _WHY_CLOSED[self.state]
@@ -152,7 +153,7 @@ class Question:
                 ruling.notices.pop(rule_id, None)
         else:
             self._plan.refusal = why, f"approval_{self.state}"
-        self._report()
+        self.report()
 
     def close_as_rejected(self) -> None:
         self.approval = (self.approval or self._new_approval()).copy()
@@ -160,13 +161,12 @@ class Question:
         self.approval["state"], self.approval["at"] = "rejected", timestamp()
         outcome = keep_outcome(self._address.key, self.approval, self._plan.step.now)
         self._plan.always += [Expect(self._address, self._as_read), *outcome]
-        self._report()
 
     def use(self) -> Record:
         """Takes the yes, if the call goes ahead. Gives what the call's record needs to give it back."""
         if self.approval is None or not self._plan.goes_ahead:
             return {}
-        self._report()
+        self.report()
         self._plan.always.append(Expect(self._address, self._as_read))
         used = self.approval.copy()
         used["state"] = "used"
@@ -184,7 +184,7 @@ class Question:
             tenant=step.request.tenant,
         )
 
-    def _report(self) -> None:
+    def report(self) -> None:
         answer = cast("rpc.Json", self.approval or {})
         self._plan.ruling.data[APPROVAL] = known(
             id=self._address.key, state=self.state, by=answer.get("by"), at=answer.get("at")
