@@ -9,12 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from acs_harness import Guard, NotWaiting
+from acs_harness import Guard, NotWaiting, Pending
 from acs_harness.errors import NEUTRAL_SENTENCE
 from acs_harness_guardian.engine import received
-from conformance.driver import Feature, Resume
+from conformance.driver import Feature, Resume, Spec
 from conformance.props import ANSWER, only
-from conformance.scenario import scenario
+from conformance.scenario import ASYNC, scenario
 from tests.support.provider import ToolCall
 
 QUESTION = "Send this refund?"
@@ -43,15 +43,19 @@ class Shop:
         self._stage.provider.reply(tool_calls=calls).reply(ANSWER)
         return self.run("Refund it.")
 
-    def run(self, prompt):
-        """Gives what the run's pauses carry."""
-
+    def tool(self):
         def refund(amount: int):
             """Send a refund."""
             self.refunds.append(amount)
             return f"Refunded {amount}."
 
-        agent = self._stage.agent(guard=self.guard(), tools=[refund], session="order-7", saved=self._saved)
+        return refund
+
+    def run(self, prompt):
+        """Gives what the run's pauses carry."""
+        agent = self._stage.agent(
+            guard=self.guard(), tools=[self.tool()], session="order-7", saved=self._saved
+        )
         self.answer = agent.run(prompt, audit=False).answer()
         return self._stage.wait(agent.driver.pauses())
 
@@ -137,3 +141,19 @@ def test_parallel_calls(stage, shop):
     assert not shop.run(Resume(True))
     assert (shop.answer, sorted(shop.refunds)) == (ANSWER, [20, 30, 500])
     assert all(stage.sent()[-1].text.count(f"Refunded {amount}.") == 1 for amount in shop.refunds)
+
+
+@scenario("A subagent's call waits too", Feature.PAUSES, Feature.SUBAGENT, modes=ASYNC, wires=("on",))
+def test_a_subagents_call(stage, shop):
+    """The run pauses if the framework can resume a subagent, and ends with Pending if it cannot."""
+    delegating = ToolCall("delegate", {stage.driver.subagent_argument: "Refund it."})
+    stage.provider.reply(tool_calls=[delegating]).reply(tool_calls=[ToolCall("refund", {"amount": 500})])
+    helper = Spec(guard=(guard := shop.guard()), model=stage.helper, tools=[shop.tool()])
+    agent = stage.agent(guard=guard, subagent=helper, session="order-7", saved={})
+    outcome = agent.run(audit=False)
+    if isinstance(outcome.error, Pending):
+        approval_id = outcome.error.approval_id
+    else:
+        outcome.answer()
+        approval_id = only(stage.wait(agent.driver.pauses()))["approval_id"]
+    assert (approval_id, shop.refunds, len(stage.sent())) == (only(guard.approvals()).id, [], 2)

@@ -9,8 +9,8 @@ from typing import Any
 from google.adk.events.event import Event
 from google.adk.flows.llm_flows import functions
 
-from acs_harness.adapter import Function, Pausing, Run, guard_around
-from acs_harness_google_adk.patches import FRAMEWORK, PATCHES
+from acs_harness.adapter import Function, Pausing, Run
+from acs_harness_google_adk.patches import PATCHES
 
 
 def pausing_of(run: Run, context: Any) -> Pausing:
@@ -39,7 +39,9 @@ async def _resume(resume: Function, processor: Any, context: Any, *args: Any) ->
         async for event in events:
             yield event
             waiting = event.actions.requested_tool_confirmations
-            if waiting and guard_around(FRAMEWORK):
+            if any(
+                isinstance(each.payload, dict) and "approval_id" in each.payload for each in waiting.values()
+            ):
                 calls = (
                     earlier
                     for earlier in context.session.events

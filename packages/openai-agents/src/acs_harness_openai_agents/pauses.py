@@ -24,7 +24,8 @@ class Paused(Exception):
 
 
 @PATCHES.wrap(
-    f"{INTERNAL}.tool_execution:_FunctionToolBatchExecutor._execute_single_tool_body(func_tool, tool_context)",
+    f"{INTERNAL}.tool_execution:_FunctionToolBatchExecutor"
+    "._execute_single_tool_body(func_tool, tool_context)",
     why="The SDK decides on interruptions before a call has its final arguments, so one is added afterwards",
 )
 async def _execute(execute: Function, executor: Any, /, **arguments: Any) -> Any:

@@ -167,6 +167,9 @@ class Replayer:
             keep(self._questions, key, line)
             return False
         asked = self._questions.pop(key, None)
+        if line.record.get("approval"):
+            # A kept question can be answered in another session of its family, and come back more than once.
+            return True
         return asked is not None and (asked.request_id == line.request_id or {*asked.rules} <= {*line.rules})
 
     def _compare(self, line: Line, tried: Attempt) -> Comparison:
