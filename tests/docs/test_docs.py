@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from acs_harness_guardian.policy import load_policy
+from tests.support.provider import ToolCall
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(
@@ -100,6 +101,14 @@ def test_the_readme_leads_to_a_masked_call(provider, tmp_path):
     (request,) = provider.requests
     assert b"<EMAIL_" in request.body and b"ada@example.com" not in request.body
     assert provider.DEFAULT_TEXT in done.stdout and "email" in done.stdout
+
+
+def test_the_approvals_guide_pauses_a_refund_and_then_sends_it(run_python, provider):
+    code = dict(FENCE.findall((ROOT / "docs/guides/approve-actions.md").read_text()))["python"]
+    provider.reply(tool_calls=[ToolCall("refund", {"amount": 500})])
+    policy = str(ROOT / "examples/policies/approvals.yaml")
+    printed = run_python("-c", code, ACS_HARNESS_POLICY=policy, ACS_HARNESS_STATE="guardian.db")
+    assert printed.splitlines() == ["Send this refund?", "Refunded 500"]
 
 
 def anchors(page):
