@@ -59,6 +59,19 @@ def test_the_new_message_is_redacted_in_any_form(guardian, given):
     assert "Old" not in str(step.payload) and "aGVsbG8" not in str(step.payload)
 
 
+@pytest.mark.parametrize("new", [1, 2, 9])
+def test_every_new_message_is_found_at_the_end_of_a_long_history(guardian, new):
+    guardian.on("userMessage").redact(SECRET)
+    history = [("user", "Old"), ("assistant", "Older")] * 10
+    added = [("user", SECRET), ("system", "Be brief.")] * new
+    model = Local.saying("Fine.")
+    result = agent_on(model, guardian.guard()).invoke({"messages": [*history, *added, ("assistant", "So")]})
+    (step,) = guardian.received("userMessage")
+    assert [part["value"] for part in step.payload["content"]] == [SECRET] * new
+    expected = ["Old", "Older"] * 10 + ["[REDACTED]", "Be brief."] * new + ["So", "Fine."]
+    assert [message.content for message in result["messages"]] == expected
+
+
 @before_model(can_jump_to=["end"])
 def answers_early(state, runtime):
     return {"messages": [AIMessage(SECRET_ANSWER)], "jump_to": "end"}

@@ -58,7 +58,10 @@ def required(parent: Json, name: str, kind: type[T]) -> T:
 
 def optional(parent: Json, name: str, kind: type[T]) -> T:
     """The member, or the empty value of its kind."""
-    return kind() if parent.get(name) is None else required(parent, name, kind)
+    value = parent.get(name)
+    if type(value) is kind:
+        return value
+    return kind() if value is None else required(parent, name, kind)
 
 
 def strings(parent: Json, name: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from acs_harness.routes import Server, server_of
@@ -45,7 +46,11 @@ class Destination(NamedTuple):
 
 def is_from(value: object, *packages: str) -> bool:
     """Whether a function, a class or an instance's class is defined in one of these packages or modules."""
-    module = f"{getattr(value, '__module__', None) or ''}."
+    return _lies_in(f"{getattr(value, '__module__', None) or ''}.", packages)
+
+
+@lru_cache(maxsize=4096)
+def _lies_in(module: str, packages: tuple[str, ...]) -> bool:
     return any(module.startswith(f"{package}.") for package in packages)
 
 

@@ -142,7 +142,7 @@ class MethodGate:
         with _lock:
             for name in self._names:
                 owner = _last_owner(kind, name) if self._position == "last" else kind
-                if owner and self._needs_gate(owner, found := inspect.getattr_static(owner, name, None)):
+                if owner and self._needs_gate(owner, found := _definition(owner, name)):
                     setattr(owner, name, self._gated(name, found))
 
     def cover(self, instance: Any) -> None:
@@ -151,7 +151,7 @@ class MethodGate:
         for name in self._names:
             found: Any = getattr(instance, name, None)
             holder = type(getattr(found, "__self__", None))
-            if inspect.ismethod(found) and inspect.getattr_static(holder, name, None) is found.__func__:
+            if inspect.ismethod(found) and _definition(holder, name) is found.__func__:
                 if holder is not type(instance):
                     self.cover_class(holder)
             elif self._needs_gate(type(instance), getattr(found, "__func__", found)):
@@ -243,6 +243,14 @@ def _unbound(found: Any, instance: Any) -> Any:
 def _positional_names(definition: Any) -> tuple[str, ...]:
     code = getattr(inspect.unwrap(definition), "__code__", None)
     return code.co_varnames[1 : code.co_argcount] if code and inspect.isfunction(definition) else ()
+
+
+def _definition(kind: type, name: str) -> Any:
+    """As it stands in the class or a base. `inspect.getattr_static` takes ten times as long."""
+    for owner in kind.__mro__:
+        if name in owner.__dict__:
+            return owner.__dict__[name]
+    return None
 
 
 def _last_owner(kind: type, name: str) -> type | None:

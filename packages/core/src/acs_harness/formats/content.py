@@ -108,12 +108,16 @@ def tool_response_part(call_id: str | None, response: Any, name: str | None = No
 def plain(node: Any) -> Any:
     """The JSON that a tree, or any piece of one, stands for."""
     kind = type(node)
+    if kind is dict:
+        members = node.copy()
+        for key, item in node.items():
+            if type(item) is not str:
+                members[key] = item.value if type(item) is Editable else plain(item)
+        return members
+    if kind is list:
+        return list(map(plain, node))
     if kind is Editable:
         return node.value
-    if kind is dict:
-        return {key: item if type(item) is str else plain(item) for key, item in node.items()}
-    if kind is list:
-        return [plain(item) for item in node]
     return node.describe() if kind is Media else node
 
 

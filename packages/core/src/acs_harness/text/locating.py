@@ -36,7 +36,14 @@ def locate(
     `with_keys` searches JSON as it is written, for values that only their key gives away. The matchers in
     `keyed` match the values under their `keys`. The spans are not resolved.
     """
+    if not (keyed or may_nest(text)):
+        return list(search(text))
     return _Locator(search, with_keys, keyed).in_text(text, 0)
+
+
+def may_nest(text: str) -> bool:
+    """False if the text is surely neither JSON nor an inline file."""
+    return opens_json(text) or text.startswith("data:")
 
 
 def plain_texts(text: str) -> list[str]:

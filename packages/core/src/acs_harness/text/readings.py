@@ -72,7 +72,7 @@ def readings(text: str, layers: int = LAYERS_OF_ESCAPES) -> Iterator[Reading]:
     reading = Reading(text)
     while True:
         yield reading
-        if (as_folded := folded(reading)).text != reading.text:
+        if not reading.text.isascii() and (as_folded := folded(reading)).text != reading.text:
             yield as_folded
         if not layers or "\\" not in reading.text:
             return

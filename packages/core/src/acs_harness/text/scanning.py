@@ -75,6 +75,9 @@ class _Candidates:
         self._present = _first_pass([candidate.pattern for _, candidate in pairs])
 
     def search(self, text: str, layers: int = LAYERS_OF_ESCAPES) -> list[Span]:
+        # Most texts have only one reading, and nothing in it.
+        if text.isascii() and "\\" not in text and not self._present(text.encode()):
+            return []
         spans = {
             (span.start, span.end, id(span.matcher)): span
             for reading in readings(text, layers)

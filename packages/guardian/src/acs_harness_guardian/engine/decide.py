@@ -23,7 +23,7 @@ _NO_ROUTE_ADDRESS = "the harness does not say where its routes are; upgrade acs-
 def decide(policy: Policy, step: Step) -> Ruling:
     """Budgets leave only their `claims`. `budget.conclude` finishes them from what the accounts had."""
     ruling = Ruling()
-    if is_exempt(policy, step):
+    if not (policy.rules_at[step.method] or step.tools_in_history) or is_exempt(policy, step):
         return ruling
     if step.tools_in_history and not step.detached:
         _label_from_history(policy, step, ruling)
@@ -76,7 +76,7 @@ def may_hold_later(rule: Rule, step: Step, known: Mapping[str, Any] | None = Non
 
 def _apply(stage: Stage, holding: Iterable[Rule], step: Step, ruling: Ruling) -> None:
     keys = {key for rule in holding for key in rule.actions}
-    for key, action in ACTIONS.items():
+    for key, action in ACTIONS.items() if keys else ():
         if key in keys and action.stage is stage:
             action.apply(action.among(holding), step, ruling)
 

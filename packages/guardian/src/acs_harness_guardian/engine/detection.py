@@ -18,7 +18,7 @@ _QUICK_TEXT_BYTES = 32 * 1024
 
 def detect(policy: Policy, step: Step, secret: SharedSecret) -> None:
     """Gives the step what the rules that may hold will ask of it."""
-    if any(step.method in rule.hooks for rule in policy.rules_with_secret):
+    if policy.rules_with_secret and any(step.method in rule.hooks for rule in policy.rules_with_secret):
         step.secret = secret.get()
     ask_outside_detectors(policy, step)
 

@@ -29,8 +29,9 @@ class Family:
         self._own = stored.family(request.session_id)
         self.id = self._own.get("root", request.session_id)
         self._address = Address(Kind.FAMILY, self.id)
-        keys = dict.fromkeys(key for key in (self._own.get("conversation"), conversation) if key)
+        keys = filter(None, dict.fromkeys((self._own.get("conversation"), conversation)))
         self._conversations = [Address(Kind.CONVERSATION, key) for key in keys]
+        self._records = list(map(self._record, (self._address, *self._conversations)))
         # A subagent's steps count against the turn that started it.
         self.turn_id = self._own.get("turn") or rpc.optional(request.metadata, "turn_id", str)
         copy = rpc.optional(request.marks, "known", dict)
@@ -41,8 +42,11 @@ class Family:
         return bool(self._conversations)
 
     def names(self, field: str) -> list[str]:
-        names = [name for address in self._holders(field) for name in self._record(address).get(field, ())]
-        return list(dict.fromkeys([*names, *self.harness_knows.get(field, ())]))
+        names: list[str] = []
+        for record in self._records[:1] if field == TOOLS else self._records:
+            names += record.get(field, ())
+        names += self.harness_knows.get(field, ())
+        return list(dict.fromkeys(names)) if names else names
 
     def note(self, touched: Touched) -> list[Effect]:
         return [

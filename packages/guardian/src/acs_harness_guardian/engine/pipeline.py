@@ -109,8 +109,10 @@ class Engine:
         access.check_mode(request)
         try:
             for _ in range(_ATTEMPTS):
-                with suppress(Conflict):
+                try:
                     return self._attempt(request, request_hash, policy)
+                except Conflict:
+                    continue
             raise StoreError("other steps keep changing the records that this one needs")
         except StoreError as error:
             if time.monotonic() >= self._next_store_warning:

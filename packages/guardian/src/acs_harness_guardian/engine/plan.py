@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from acs_harness.protocol.questions import APPROVAL, WAITING
-from acs_harness_guardian.engine.family import FIELDS, TOOLS, Touched
+from acs_harness_guardian.engine.family import FIELDS, LABELS, WATCHED_LABELS, Touched
 from acs_harness_guardian.engine.queueing import queueing_advice
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.engine.recording import own_variables
@@ -46,7 +46,8 @@ class Plan:
             self.unless_over_budget += self.step.family.note(touched)
 
     def effects(self) -> list[Effect]:
-        if claims := [claim for _, claim in self.ruling.claims]:
+        if self.ruling.claims:
+            claims = [claim for _, claim in self.ruling.claims]
             return [
                 *self.always,
                 Reserve(claims, self.ruling.output_limit, self.call, self.unless_over_budget),
@@ -66,7 +67,8 @@ class Plan:
             return denial
         if self.step.request.marks.get("records"):
             self.ruling.data["record"] = {"policy": self.policy.digest, "variables": own_variables(self.step)}
-        budget.conclude(self.ruling, left)
+        if self.ruling.claims:
+            budget.conclude(self.ruling, left)
         if self.ruling.decision == "deny" and self.ruling.data.get(APPROVAL, {}).get("state") == WAITING:
             # A budget has refused the call, so its question was not stored.
             del self.ruling.data[APPROVAL]
@@ -81,12 +83,14 @@ class Plan:
     def _news_for_harness(self) -> Json:
         """What its copy lacks. Tools that no rule reads are not worth carrying."""
         family = self.step.family
-        added = self._touched + self._touched_if_it_goes if self.goes_ahead else self._touched
+        added = self._touched
+        if self._touched_if_it_goes and self.goes_ahead:
+            added = added + self._touched_if_it_goes
         news = {}
-        for field in FIELDS:
-            if field != TOOLS or self.policy.reads_session_tools:
-                names = family.names(field) + [name for touched in added for name in touched.get(field, ())]
-                has = set(family.harness_knows.get(field, ()))
-                if lacking := [name for name in dict.fromkeys(names) if name not in has]:
-                    news[field] = lacking
+        for field in FIELDS if self.policy.reads_session_tools else (LABELS, WATCHED_LABELS):
+            names = family.names(field)
+            for touched in added:
+                names += touched.get(field, ())
+            if names and (lacking := set(names).difference(family.harness_knows.get(field, ()))):
+                news[field] = [name for name in dict.fromkeys(names) if name in lacking]
         return news

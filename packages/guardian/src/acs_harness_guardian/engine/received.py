@@ -32,7 +32,7 @@ class ReceivedStep(Step):
         self.request, self.payload = request, request.payload
         self.stored, self.session = stored, session
         self.family = family = Family(request, stored, session.get("conversation"))
-        continued = request.continues
+        continued, marks = request.continues, request.marks
         super().__init__(
             request.method,
             {"key": continued["key"] if continued else request.rights.key_id},
@@ -43,8 +43,8 @@ class ReceivedStep(Step):
             turn_id=family.turn_id or request.request_id,
             labels=family.names(LABELS),
             watched_labels=family.names(WATCHED_LABELS),
-            detached=bool(request.marks.get("detached") or request.extra.get("detached")),
-            harness_watches=request.marks.get("mode") == "watch",
+            detached=bool(marks.get("detached") or request.extra.get("detached")),
+            harness_watches=marks.get("mode") == "watch",
             tenant_bound=continued["tenant_bound"] if continued else request.rights.tenants is not None,
             restores=bool(session.get("mask")),
         )

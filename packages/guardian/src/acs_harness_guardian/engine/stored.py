@@ -26,8 +26,11 @@ class Stored:
             wanted.append(linked)
         if signed:
             wanted += addresses.replay_marks(request)
-        links = [Link(family, "root", Kind.FAMILY)]
-        links += [Link(source, "conversation", Kind.CONVERSATION) for source in (session, family)]
+        links = [
+            Link(family, "root", Kind.FAMILY),
+            Link(session, "conversation", Kind.CONVERSATION),
+            Link(family, "conversation", Kind.CONVERSATION),
+        ]
         if request.method == methods.TURN_START:
             links.append(Link(session, "name_key", Kind.NAME))
         elif request.method == methods.SUBAGENT_START:
@@ -58,10 +61,10 @@ class Stored:
         return self._found.get(address)
 
     def session(self, session_id: str, kind: Kind = Kind.SESSION) -> SessionRecord | None:
-        return cast("SessionRecord | None", self.get(Address(kind, session_id)))
+        return cast("SessionRecord | None", self._found.get(Address(kind, session_id)))
 
     def family(self, session_id: str) -> FamilyRecord:
-        return cast("FamilyRecord", self.get(Address(Kind.FAMILY, session_id)) or {})
+        return cast("FamilyRecord", self._found.get(Address(Kind.FAMILY, session_id)) or {})
 
     def call(self, address: Address) -> CallRecord | None:
         return cast("CallRecord | None", self.get(address))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from acs_harness.protocol import methods
 from acs_harness.protocol.projection import encodable
 from acs_harness.text.documents import holds_json
-from acs_harness.text.locating import inline_files
+from acs_harness.text.locating import inline_files, may_nest
 from acs_harness.text.readings import unescape
 from acs_harness.text.scanning import without_media
 from acs_harness.text.spans import Span
@@ -137,7 +137,12 @@ def _model_content(content: Json) -> Iterator[Passage]:
             if "name" in message:
                 yield from _strings(("content", section, position, "name"), message["name"])
             for index, part in _objects(message, "parts"):
-                yield from _part(("content", section, position, "parts", index), part)
+                # Nearly every part of a long conversation is plain text.
+                if len(part) == 2 and part.get("type") == "text" and type(text := part.get("content")) is str:
+                    path = ("content", section, position, "parts", index, "content")
+                    yield Passage(path, text, Holds.STRINGS, text)
+                else:
+                    yield from _part(("content", section, position, "parts", index), part)
 
 
 def _part(path: Path, part: Json) -> Iterator[Passage]:
@@ -188,6 +193,9 @@ def joined(found: list[Passage]) -> str:
     keys: list[str] = []
     files: list[str] = []
     for each in found:
+        if each.value is each.text and not may_nest(each.text):
+            values.append(each.text)
+            continue
         first = len(values)
         if isinstance(each.value, str):
             values.append(each.value)
@@ -197,7 +205,8 @@ def joined(found: list[Passage]) -> str:
         media = {data for data, content in inline.items() if content is None}
         values[first:] = [_as_read(text, media) for text in values[first:]]
         files += filter(None, inline.values())
-    return "\n".join([*values, *(_as_read(text, set()) for text in keys + files)])
+    # Media never runs over a line's end, so one pass serves for all the texts.
+    return without_media("\n".join([*values, *(_as_read(text, set()) for text in keys + files)]))
 
 
 def _collect(found: Passage, values: list[str], keys: list[str]) -> None:
@@ -216,9 +225,9 @@ def _collect(found: Passage, values: list[str], keys: list[str]) -> None:
 
 
 def _as_read(text: str, media: set[str]) -> str:
-    """Without media, and JSON without its escapes. In other text a backslash may be meant as it stands."""
+    """Without `media`, and JSON without its escapes. Elsewhere a backslash may be meant as it stands."""
     if "\\" in text and holds_json(text):
         text = encodable(unescape(text))
     if media:
         text = _LONG_BASE64.sub(lambda run: "" if run[0] in media else run[0], text)
-    return without_media(text)
+    return text

@@ -43,7 +43,6 @@ class Search:
         outside = [each for each in chosen if is_outside(each)]
         scanner = scanner_for(chosen)
         matches = []
-        counts: Counter[str] = Counter()
         schema = Holds.SCHEMA
         for index, passage in enumerate(self.passages):
             spans: Sequence[Span] = scanner.matches(passage.text, by_keys=passage.holds is not schema)
@@ -51,14 +50,17 @@ class Search:
                 spans = [*spans, *(with_matcher(span, matcher) for span in self.answers[matcher.kind][index])]
             if spans and (spans := passage.readable(spans)):
                 matches.append((passage, spans))
-                _count(spans, counts)
-        self.found |= counts
+        if matches:
+            self.found |= _count(spans for _, spans in matches)
         return matches
 
 
-def _count(spans: Sequence[Span], counts: Counter[str]) -> None:
-    by_kind = defaultdict(list)
-    for span in spans:
-        by_kind[span.kind].append(span)
-    for kind, found in by_kind.items():
-        counts[kind] += len(resolve(found)) if len(found) > 1 else 1
+def _count(of_passages: Iterable[Sequence[Span]]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for spans in of_passages:
+        by_kind = defaultdict(list)
+        for span in spans:
+            by_kind[span.kind].append(span)
+        for kind, found in by_kind.items():
+            counts[kind] += len(resolve(found)) if len(found) > 1 else 1
+    return counts

@@ -29,7 +29,7 @@ def read_billing(body: JsonObject) -> Billing | None:
         or as_object(usage.get("server_tool_use")).get("web_search_requests"),
         "storage_searches": sum(item.get("type") == "file_search_call" for item in items),
     }
-    for medium in ("audio", "image", "video"):
+    for medium in ("audio", "image", "video") if read or written else ():
         units[f"input_{medium}_tokens"] = read.get(f"{medium}_tokens")
         units[f"cache_{medium}_read_tokens"] = cached.get(f"{medium}_tokens")
         units[f"output_{medium}_tokens"] = written.get(f"{medium}_tokens")

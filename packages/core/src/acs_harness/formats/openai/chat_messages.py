@@ -41,9 +41,8 @@ CHOICE_MEMBERS = frozenset(
     {"index", "message", "finish_reason", "native_finish_reason", "stop_reason", "matched_stop", "error"}
     | {"logprobs", "prompt_logprobs", "token_ids", "content_filter_results", "content_filter_result"}
 )
-_MESSAGE_MEMBERS = frozenset(
-    {"role", "name", "content", "tool_calls", "function_call", "tool_call_id", "channel"}
-)
+_PLAIN_MEMBERS = frozenset({"role", "name", "content", "tool_call_id", "channel"})
+_MESSAGE_MEMBERS = _PLAIN_MEMBERS | {"tool_calls", "function_call"}
 _REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text")
 REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")
 _FINISH_REASONS = {
@@ -61,6 +60,9 @@ def message_parts(message: JsonObject) -> list[Any]:
         parts = [tool_response_part(call_id, tool_output(message, "content"), name)]
     else:
         parts = content_parts(message)
+    # Nearly every message of a long conversation has nothing more.
+    if _PLAIN_MEMBERS.issuperset(message):
+        return parts
     unknown: list[Slot] = []
     if not _MESSAGE_MEMBERS.issuperset(message):
         shown = set(_MESSAGE_MEMBERS)

@@ -18,6 +18,8 @@ _WHOLE_WITHOUT_AN_ID = ("message", "function_call", "custom_tool_call")
 
 def can_drop_from_message(message: JsonObject) -> bool:
     """For a chat message from a gateway. Gemini's blocks sign its tool calls, and must come back."""
+    if message.keys().isdisjoint(_BLOCKS):
+        return False
     blocks = [
         as_object(block) for key in _BLOCKS if isinstance(message.get(key), list) for block in message[key]
     ]
