@@ -214,7 +214,7 @@ def run_external(session: nox.Session, adapter: str) -> None:
 @nox.session(default=False)
 def benchmarks(session: nox.Session) -> None:
     """Measure speed and memory against their baselines. `-- NAME...` runs only some."""
-    session.install(*PINS, *editable("agent-framework"), "-r", "benchmarks/requirements.txt")
+    session.install(*PINS, *editable("agent-framework", "langchain"), "-r", "benchmarks/requirements.txt")
     session.run("python", "-m", "benchmarks", *session.posargs)
 
 

@@ -32,7 +32,7 @@ def figures() -> Iterator[Figure]:
             )
             for name, line in middleware.items()
         }
-        for kilobytes, target, rounds, count in ((1, 1, 300, 5), (200, 0.25, 50, 1)):
+        for kilobytes, target, rounds, count in ((1, 0.6, 200, 5), (200, 0.15, 50, 1)):
             sides = {name: _runs(loop, agent, kilobytes, count) for name, agent in agents.items()}
             yield Rounds(rounds, **sides).figure(
                 f"{kilobytes} KB", Target(target), lambda bare, ours, theirs: (ours - bare, theirs - bare)

@@ -1,9 +1,9 @@
-"""Time added to a model call by a remote Guardian, over two bare httpx posts of the same envelopes."""
+"""Time added to a model call by a remote Guardian, over that of one bare post before it and one after."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import httpx
@@ -13,27 +13,21 @@ from acs_harness import Guard
 from benchmarks import servers
 from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Target, atimed, timed
-from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
+from benchmarks.workload import BOTH_WAIT, JSON_TYPE, chat_request
 
 ROUNDS, CALLS = 100, 5
 
 
 def figures() -> Iterator[Figure]:
-    with servers.guardian(NO_RULES) as guardian, servers.app("provider") as provider:
+    with servers.guardian(BOTH_WAIT) as guardian, servers.app("provider") as provider:
         guard, envelopes = servers.remote_guard(guardian), CallEnvelopes(guardian)
         for label, measure in (("sync", _sync_rounds), ("async", _async_rounds)):
             rounds = measure(guard, envelopes, f"{guardian}/acs", f"{provider}/v1")
-            yield rounds.figure(
-                f"{label}, posts alone",
-                Target(1.1),
-                lambda guarded, bare, alone, around: (guarded - bare, alone),
-            )
-            # Posts in a loop of their own keep the processor's caches warm, which a real call cannot.
-            yield rounds.figure(
-                f"{label}, posts around the call",
-                None,
-                lambda guarded, bare, alone, around: (guarded - bare, around - bare),
-            )
+            yield rounds.figure(label, Target(1.05), _added)
+
+
+def _added(guarded: float, bare: float, around: float) -> tuple[float, float]:
+    return guarded - bare, around - bare
 
 
 def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
@@ -46,14 +40,13 @@ def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str
                 call()
                 return timed(call, CALLS)
 
-        def posts(between: Callable | None = None) -> list[float]:
+        def posts() -> list[float]:
             pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
 
             def post_both() -> None:
                 request, result = pairs.pop()
                 replies.append(client.post(url, content=request))
-                if between:
-                    between()
+                call()
                 replies.append(client.post(url, content=result))
 
             times = timed(post_both, CALLS)
@@ -61,13 +54,7 @@ def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str
                 check_allowed(reply.content)
             return times
 
-        return Rounds(
-            ROUNDS,
-            guarded=guarded,
-            bare=partial(timed, call, CALLS),
-            alone=posts,
-            around=partial(posts, call),
-        )
+        return Rounds(ROUNDS, guarded=guarded, bare=partial(timed, call, CALLS), around=posts)
 
 
 def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:
@@ -82,14 +69,13 @@ def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: st
             await call()
             return await atimed(call, CALLS)
 
-    async def posts(between: Callable | None = None) -> list[float]:
+    async def posts() -> list[float]:
         pairs, replies = [envelopes.fresh() for _ in range(CALLS)], []
 
         async def post_both() -> None:
             request, result = pairs.pop()
             replies.append(await client.post(url, content=request))
-            if between:
-                await between()
+            await call()
             replies.append(await client.post(url, content=result))
 
         times = await atimed(post_both, CALLS)
@@ -102,8 +88,7 @@ def _async_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: st
             ROUNDS,
             guarded=lambda: loop.run(guarded()),
             bare=lambda: loop.run(atimed(call, CALLS)),
-            alone=lambda: loop.run(posts()),
-            around=lambda: loop.run(posts(call)),
+            around=lambda: loop.run(posts()),
         )
         loop.run(sdk.close())
         loop.run(client.aclose())

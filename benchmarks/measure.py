@@ -28,7 +28,7 @@ class Target:
         return ratio >= self.ratio if self.at_least else ratio <= self.ratio
 
     def __str__(self) -> str:
-        return f"{'at least' if self.at_least else 'at most'} {self.ratio:g}x"
+        return f"{'at least' if self.at_least else 'at most'} {self.ratio:g}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Figure:
         outcome = "no target"
         if self.target:
             outcome = f"{self.target}: {'met' if self.target.is_met_by(self.ratio) else 'MISSED'}"
-        return f"  {self.label:<36}{self.ratio:>7.3f}x  {outcome:<23}{self.detail}"
+        return f"  {self.label:<36}{self.ratio:>7.3f}  {outcome:<23}{self.detail}"
 
 
 class Rounds:

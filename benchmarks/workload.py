@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import random
 from collections.abc import Iterable
@@ -13,6 +14,8 @@ from tests.support.provider import PAUSE, Answer, Received, chat
 
 NO_RULES = Path(__file__).with_name("no_rules.yaml")
 TEN_RULES = Path(__file__).with_name("ten_rules.yaml")
+CARDS = Path(__file__).with_name("cards.yaml")
+BOTH_WAIT = Path(__file__).with_name("both_wait.yaml")
 MODEL = "gpt-4.1-mini"
 ANSWER = "Order 17 left the warehouse today and arrives on Friday."
 CHAT_PATH = "/v1/chat/completions"
@@ -28,6 +31,7 @@ _SENTENCES = [
     "A refund goes back to the card that paid, within a week.\n",
     "The invoice lists three items, a discount and the tax. ",
 ]
+_tickets = itertools.count(1)
 
 
 def conversation(kilobytes: int) -> list[dict[str, str]]:
@@ -36,6 +40,14 @@ def conversation(kilobytes: int) -> list[dict[str, str]]:
     return [
         {"role": "user" if left % 2 else "assistant", "content": "".join(choose(_SENTENCES, k=20))[:1000]}
         for left in range(kilobytes, 0, -1)
+    ]
+
+
+def new_conversation(kilobytes: int) -> list[dict[str, str]]:
+    """The same, but no message was seen before, so that nothing remembered can stand in for a search."""
+    return [
+        message | {"content": f"Ticket {next(_tickets)}. {message['content']}"}
+        for message in conversation(kilobytes)
     ]
 
 
