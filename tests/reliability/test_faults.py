@@ -20,7 +20,10 @@ from tests.guardian.processes import Process, RedisServer, free_port
 from tests.reliability.calls import assert_all_closed, async_sdk, chat, sdk
 from tests.support.provider import Answer
 
-RULES = "- {id: spend, budget: {tokens: 1000000}}\n- {id: any, hook: modelCallResult, when: 'false', deny: x}"
+RULES = """
+- {id: spend, budget: {tokens: 1000000}}
+- {id: holds, hook: modelCallResult, when: 'usage.output_tokens > 9999', deny: Too long.}
+"""
 
 
 def break_down(service, fault):

@@ -131,7 +131,7 @@ async def test_watch_mode_changes_and_holds_nothing(post, guardian, provider):
         garbled, plain, unreadable = [await fetch(post, chat_url(provider), body) for body in bodies[1:]]
     assert [sent.body for sent in provider.requests] == bodies
     assert (garbled.body, plain.status, unreadable.body) == (b"".join(GARBAGE), 200, b"{}")
-    assert outcomes(guardian) == ["success", "unreadable", "success", "unreadable"]
+    assert outcomes(guardian) == ["success", "unreadable", "success", "success"]
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])

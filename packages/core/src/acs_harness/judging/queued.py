@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextvars
-from functools import partial
 
 from acs_harness.errors import Denied
 from acs_harness.judging.records import Outcome, record
@@ -29,10 +28,13 @@ def queue_step(sender: Sender, terms: Terms, step: Step) -> bool:
     if (step.facts.get("sent") or {}).get("provider") == GATEWAY_PROVIDER:
         return False
     # The step's span belongs under the span that is open now.
-    settle = partial(contextvars.copy_context().run, _settle_queued, sender, step)
-    if queued := sender.harness.emitter.queue(
-        sender.session, terms, message_for(sender, step, step.payload), settle
-    ):
+    context = contextvars.copy_context()
+
+    def settle(outcome: Decision | DecisionFailure) -> None:
+        context.run(_settle_queued, sender, step, outcome)
+
+    message = message_for(sender, step, step.payload)
+    if queued := sender.harness.emitter.queue(sender.session, terms, message, settle):
         count_step(sender)
     return queued
 
@@ -46,7 +48,8 @@ def stop_after_late_refusal(sender: Sender, step: Step, failure: DecisionFailure
         return
     reasoning = f"An earlier step, {refusal.method}, was refused. {refusal.reasoning}"
     outcome = Outcome(event="harness_refusal", decision=DENY, blocked=True, reasoning=reasoning)
-    record(sender, step, None, **outcome, reason_codes=["earlier_step_refused"])
+    outcome["reason_codes"] = ["earlier_step_refused"]
+    record(sender, step, None, **outcome)
     raise refusal.as_type(Denied)
 
 

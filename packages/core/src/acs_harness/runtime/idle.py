@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import weakref
 from collections import deque
 from collections.abc import AsyncGenerator
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from acs_harness.runtime.forks import watch_forks
+
+if TYPE_CHECKING:
+    import asyncio
 
 _MAX_IDLE = 64
 
@@ -63,7 +65,7 @@ class IdleConnections(Generic[Sync, Async]):
         self._loops.clear()
 
     async def aclose(self) -> None:
-        if (kept := self._loops.get(asyncio.get_running_loop())) is not None:
+        if (kept := self._loops.get(_running_loop())) is not None:
             await kept[1].aclose()
         self.close()
 
@@ -74,7 +76,7 @@ class IdleConnections(Generic[Sync, Async]):
         _close_all(self._sync)
 
     async def _on_this_loop(self) -> deque[Async]:
-        loop = asyncio.get_running_loop()
+        loop = _running_loop()
         if (kept := self._loops.get(loop)) is None:
             for other in list(self._loops):
                 if other.is_closed():
@@ -107,3 +109,10 @@ def _pop(idle: deque[Connection]) -> Connection | None:
 def _close_all(idle: deque[Sync]) -> None:
     while (connection := _pop(idle)) is not None:
         connection.close()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop:
+    # Importing asyncio loads `ssl`, which importing this package must not.
+    import asyncio
+
+    return asyncio.get_running_loop()

@@ -36,6 +36,8 @@ def shake_hands(request: Request, stored: Stored, policy: Policy) -> tuple[Json,
     if transport is None:
         raise RpcError(rpc.INVALID_PARAMS, "`transports_supported` must name http or https")
     session = _offered_in(request, policy)
+    # Only our own server takes batches. A program may put the embedded Guardian behind one of its own.
+    session["may_queue"] = stored.signed and rpc.optional(request.extra, batches.MEMBER, bool)
     if "agent" not in (stored.session(request.session_id) or ()):
         session |= {"agent": request.agent, "tenant": request.tenant}
     successor = successor_of(session, stored)
@@ -147,7 +149,6 @@ def _offered_in(hello: Request, policy: Policy) -> SessionRecord:
         policy=policy.digest,
         stream_filter=rpc.optional(extra, "stream_filter", bool),
         mask=rpc.optional(extra, "mask", bool),
-        may_queue=rpc.optional(extra, batches.MEMBER, bool),
         remembers=rpc.optional(extra, "remembers", bool),
     )
     if keys := addresses.of_name(hello):

@@ -17,6 +17,7 @@ class Stored:
     """The records as they were read. They are never changed: a step changes the state by its effects."""
 
     def __init__(self, store: Store, request: Request, policy: Policy, *, signed: bool) -> None:
+        self.signed = signed
         self.durable = store.durable
         session, family = Address(Kind.SESSION, request.session_id), Address(Kind.FAMILY, request.session_id)
         wanted = [session, family, Address(Kind.CLOSED, request.session_id), *_of_hook(request, policy)]
