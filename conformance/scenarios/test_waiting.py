@@ -21,7 +21,7 @@ QUESTION = "Send this refund?"
 RULE = {
     "id": "large-refunds",
     "hook": "toolCallRequest",
-    "when": "tool.args.amount > 100",
+    "when": 'tool.name == "refund" && tool.args.amount > 100',
     "ask": {"question": QUESTION, "wait": "48h"},
 }
 
@@ -156,4 +156,16 @@ def test_a_subagents_call(stage, shop):
     else:
         outcome.answer()
         approval_id = only(stage.wait(agent.driver.pauses()))["approval_id"]
-    assert (approval_id, shop.refunds, len(stage.sent())) == (only(guard.approvals()).id, [], 2)
+    assert (approval_id, shop.refunds) == (only(guard.approvals()).id, [])
+    assert [request.model for request in stage.sent()] == [stage.main.name, stage.helper.name]
+
+
+@waiting("Parallel tool calls, of which one waits")
+def test_each_of_two_calls_needs_its_own_yes(shop):
+    assert len(shop.start(500, 600)) == 2
+    ids = {question.arguments["amount"]: question.id for question in shop.guard().approvals()}
+    shop.guard().answer(ids[600], approve=True, by="grace")
+    assert (only(shop.run(Resume(True)))["approval_id"], shop.refunds) == (ids[500], [600])
+
+    assert not shop.run(Resume(False))
+    assert (shop.answer, shop.refunds, shop.guard().approvals()) == (ANSWER, [600], [])

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from acs_harness.errors import ConfigError
+from acs_harness.formats.json_body import as_object
 from acs_harness.keys import secret_from_env
 from acs_harness.protocol import methods
 from acs_harness_guardian.display import counted, plain_output, printable
@@ -107,7 +108,7 @@ def _describe(line: Line) -> str:
     outcome = "BLOCKED" if line.blocked else line.decision
     if line.watching and line.decision != "allow" and not line.blocked:
         outcome = f"would {outcome}"
-    where = line.sent or line.asked
+    where, approval = line.sent or line.asked, as_object(line.record.get("approval"))
     facts = {
         "event": line.event if line.event != "verdict" else "",
         "agent": line.agent,
@@ -121,6 +122,8 @@ def _describe(line: Line) -> str:
         "watched": ",".join(f"{rule}:{decision}" for rule, decision in line.watched),
         "error": line.error_type or line.failure,
         "by": line.record.get("key") if line.method.startswith("x_harness/") else "",
+        "approval": approval.get("id"),
+        "answered_by": approval.get("by"),
         "request": line.request_id if line.blocked else "",
     }
     hook = printable(line.method.rpartition("/")[2])
