@@ -15,14 +15,13 @@ REFUNDS = {"hook": "toolCallRequest", "when": 'tool.name == "refund"'}
 
 
 @pytest.fixture
-def guard(guard_under, tmp_path, monkeypatch):
-    monkeypatch.setenv("ACS_HARNESS_STATE", str(tmp_path / "state.db"))
-    return guard_under(REFUNDS | {"ask": {"question": "Send it?", "wait": "1h"}})
+def guard(refunds):
+    return refunds.guard
 
 
 @pytest.fixture
-def sent():
-    return []
+def sent(refunds):
+    return refunds.sent
 
 
 @pytest.fixture
@@ -40,37 +39,31 @@ def refunding(sent):
     return make
 
 
-def approve(guard):
-    (question,) = guard.approvals()
-    guard.answer(question.id, approve=True, by="grace")
-    return question
-
-
 def resume(agent, value):
     return agent.invoke(Command(resume=value), THREAD)
 
 
-def test_with_no_checkpointer_the_run_ends_with_pending(guard, refunding, sent):
+def test_with_no_checkpointer_the_run_ends_with_pending(guard, refunds, refunding, sent):
     with pytest.raises(Pending) as raised:
         refunding(guard, checkpointer=None).invoke(INPUT, THREAD)
-    assert (raised.value.approval_id, sent) == (approve(guard).id, [])
+    assert (raised.value.approval_id, sent) == (refunds.approve(), [])
 
 
-def test_a_resume_needs_no_value(guard, refunding, sent):
+def test_a_resume_needs_no_value(guard, refunds, refunding, sent):
     (agent := refunding(guard)).invoke(INPUT, THREAD)
-    approve(guard)
+    refunds.approve()
     assert (last_text(agent.invoke(None, THREAD)), sent) == ("Done.", [500])
 
 
-def test_our_resume_value_does_not_answer_the_tools_own_interrupt(guard, refunding, sent):
+def test_our_resume_value_does_not_answer_the_tools_own_interrupt(guard, refunds, refunding, sent):
     (agent := refunding(guard, lambda: interrupt("Which account?"))).invoke(INPUT, THREAD)
-    approve(guard)
+    refunds.approve()
     assert ([pause.value for pause in resume(agent, True)["__interrupt__"]], sent) == (["Which account?"], [])
 
 
 @pytest.mark.parametrize("last_word", ["approve", "reject"])
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
-def test_after_langchains_own_approval_the_call_waits(guard, refunding, sent, mode, last_word):
+def test_after_langchains_own_approval_the_call_waits(guard, refunds, refunding, sent, mode, last_word):
     def decide(word):
         return resume(agent, {"type": word} if mode == "per_call" else {"decisions": [{"type": word}]})
 
@@ -78,11 +71,11 @@ def test_after_langchains_own_approval_the_call_waits(guard, refunding, sent, mo
     agent.invoke(INPUT, THREAD)
     (pause,) = decide("approve")["__interrupt__"]
     assert (pause.value["action_requests"][0]["args"], sent) == ({"amount": 500}, [])
-    assert pause.value["approval_id"] == approve(guard).id
+    assert pause.value["approval_id"] == refunds.approve()
     assert (last_text(decide(last_word)), sent) == ("Done.", [500] if last_word == "approve" else [])
 
 
-def test_a_subagents_call_pauses_the_outer_graph(guard, refunding, sent):
+def test_a_subagents_call_pauses_the_outer_graph(guard, refunds, refunding, sent):
     inner = refunding(guard, checkpointer=None, name="helper")
 
     def delegate() -> str:
@@ -92,7 +85,7 @@ def test_a_subagents_call_pauses_the_outer_graph(guard, refunding, sent):
     model = Local.saying(calling("delegate"), "All done.")
     outer = agent_on(model, guard, [delegate], checkpointer=InMemorySaver())
     (pause,) = outer.invoke(INPUT, THREAD)["__interrupt__"]
-    assert pause.value["approval_id"] == approve(guard).id
+    assert pause.value["approval_id"] == refunds.approve()
     assert (last_text(resume(outer, True)), sent) == ("All done.", [500])
 
 

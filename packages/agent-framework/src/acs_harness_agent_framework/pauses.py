@@ -61,7 +61,9 @@ async def _invoke(invoke: Function, function_call_content: Content, *args: Any, 
             return await invoke(given, *args, **options)
     except Paused as paused:
         if call is given:
-            request = Content.from_function_approval_request(id=call.id or call.call_id, function_call=call)
+            request = Content.from_function_approval_request(
+                id=str(call.id or call.call_id), function_call=call
+            )
         else:
             request = _ask_again(call, call.parse_arguments() or {}, options["tool_map"][call.name])
             request.additional_properties.pop("reason", None)
