@@ -16,7 +16,7 @@ nox.options.default_venv_backend = "uv"
 
 ADAPTERS = ["litellm", "google-adk", "agent-framework", "langchain", "openai-agents", "pydantic-ai"]
 UNADAPTED = ["smolagents", "llama-index", "haystack"]
-CORE_TESTS = ["core", "formats", "text", "filtering", "translation", "guardian", "wire", "web", "commands"]
+CORE_TESTS = ["core", "guardian", "examples"]
 # ACS_NEWEST=1 drops the pins, to try the newest release of everything.
 PINS = [] if os.environ.get("ACS_NEWEST") == "1" else ["-c", "constraints.txt"]
 RESULTS = Path("build/conformance")
@@ -103,7 +103,7 @@ def oldest(session: nox.Session) -> None:
         wanted = [*demo, *requirements("tests/requirements.txt")]
         session.install(*lower_bounds(session, "core", "guardian"), *wanted)
         # The estimate's tests take a vocabulary from LiteLLM, which these versions are too old for.
-        options = ["-q", "-n", "auto", "--ignore=tests/formats/test_estimate.py"]
+        options = ["-q", "-n", "auto", "--ignore=tests/core/formats/test_estimate.py"]
         session.run("pytest", *options, *(f"tests/{area}" for area in CORE_TESTS))
     results = Path(session.create_tmp(), "results")
     jobs = [

@@ -14,7 +14,7 @@ from benchmarks.measure import PROCESSOR_TIME, Figure, Rounds, Side, Target, tim
 from benchmarks.scaling import Work, tenfold
 from benchmarks.workload import conversation
 from checks.presidio.offline import pattern_search
-from tests.text import corpus
+from tests.core.text import corpus
 
 _serial = count()
 

@@ -10,7 +10,7 @@ from acs_harness.protocol.canonical import canonical_json
 from acs_harness.protocol.projection import to_json
 from checks.fuzz import seeds
 from checks.fuzz.bench import MASK, SECRET, Target
-from tests.formats.sdk_bench import FRAMES, as_chunks, as_frames, leaves, read, request_for
+from tests.core.formats.sdk_bench import FRAMES, as_chunks, as_frames, leaves, read, request_for
 
 
 def check_request(case, choices, data):

@@ -18,7 +18,7 @@ from acs_harness.protocol.pointer import child_key, format_pointer, parse_pointe
 from acs_harness.protocol.replies import parse_reply, result_of
 from acs_harness.protocol.signing import Signer
 from checks.fuzz.bench import SECRET, Target
-from tests.formats.sdk_bench import as_json, leaves
+from tests.core.formats.sdk_bench import as_json, leaves
 
 SIGNER = Signer(b"k" * 32, "key")
 REQUEST = {"id": "1"}

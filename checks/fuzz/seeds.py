@@ -3,13 +3,13 @@
 import json
 
 from checks.fuzz.bench import SECRET
-from tests.formats import canned_answers as canned
-from tests.formats import openai_samples as openai
-from tests.formats import test_block_requests as blocks
-from tests.formats import test_cohere as cohere
-from tests.formats import test_endpoints as endpoints
-from tests.formats import test_openai_responses as responses
-from tests.formats.sdk_bench import FRAMES, JSON, SSE, as_events, as_frames, as_json, as_lines
+from tests.core.formats import canned_answers as canned
+from tests.core.formats import openai_samples as openai
+from tests.core.formats import test_block_requests as blocks
+from tests.core.formats import test_cohere as cohere
+from tests.core.formats import test_endpoints as endpoints
+from tests.core.formats import test_openai_responses as responses
+from tests.core.formats.sdk_bench import FRAMES, JSON, SSE, as_events, as_frames, as_json, as_lines
 
 PIECES = ["a " + SECRET[:3], SECRET[3:] + " b"]
 ARGUMENTS = canned.argument_pieces(PIECES)

@@ -5,8 +5,8 @@ import json
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.translation import Translation
 from checks.fuzz.bench import Target
-from tests.formats.sdk_bench import read, request_for
-from tests.translation.samples import (
+from tests.core.formats.sdk_bench import read, request_for
+from tests.core.translation.samples import (
     CONVERSATIONS,
     STREAMED,
     USAGE,

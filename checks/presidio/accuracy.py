@@ -1,7 +1,7 @@
 """Precision and recall of the built-in detectors, and of Presidio's, on the model-labelled test set."""
 
 from checks.presidio.offline import pattern_search
-from tests.text import corpus
+from tests.core.text import corpus
 
 
 def main() -> None:

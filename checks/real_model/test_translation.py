@@ -9,8 +9,8 @@ import pytest
 from acs_harness import Guard, ModelRoute
 from checks.real_model.servers import Work
 from checks.real_model.test_adapters import work_in
-from tests.translation.samples import CONVERSATIONS, PNG, STREAMED
-from tests.wire.tool_loops import PROMPT, TOOL_LOOPS
+from tests.core.translation.samples import CONVERSATIONS, PNG, STREAMED
+from tests.core.wire.tool_loops import PROMPT, TOOL_LOOPS
 
 CAP = 24  # as in policy.yaml
 

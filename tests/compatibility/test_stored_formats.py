@@ -1,4 +1,4 @@
-"""Files as a release stored them. The Guardian's stored state is in tests/guardian/test_released_state.py."""
+"""Files as a release stored them. test_released_state.py covers the state of the Guardian."""
 
 import dataclasses
 import json

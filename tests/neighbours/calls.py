@@ -6,8 +6,8 @@ from functools import cache, partial
 import boto3
 
 from acs_harness.runs.refusals import REFUSAL_ATTRIBUTE
+from tests.core.wire.clients import CLIENTS, chat, fetch
 from tests.support.provider import Provider
-from tests.wire.clients import CLIENTS, chat, fetch
 
 PROMPTS = ["Hello", "My card is 4111111111111111", "It is a secret"]
 ANSWERS = [Provider.DEFAULT_TEXT, Provider.DEFAULT_TEXT, "Secrets stay here."]

@@ -10,9 +10,9 @@ import pytest
 import uvloop
 
 from acs_harness import Denied, ModelRoute
+from tests.core.wire.checks import outcomes
+from tests.core.wire.raw_clients import RAW_CLIENTS
 from tests.neighbours.calls import prompts_at
-from tests.wire.checks import outcomes
-from tests.wire.raw_clients import RAW_CLIENTS
 
 DOCUMENT = {"type": "document_url", "document_url": "data:application/pdf;base64,JVBERg=="}
 

@@ -4,8 +4,8 @@ import pytest
 import vcr
 
 from acs_harness import Denied
+from tests.core.wire.checks import outcomes
 from tests.neighbours.calls import CALLERS, prompts_at
-from tests.wire.checks import outcomes
 
 
 @pytest.fixture(params=CALLERS)

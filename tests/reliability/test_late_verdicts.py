@@ -10,8 +10,8 @@ from acs_harness.testing._server import LoopbackServer
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.server.app import create_app
 from tests.core.toy import ToyModel
+from tests.core.wire.clients import JSON, chat, chat_url
 from tests.guardian.client import KEY_ID, SECRET
-from tests.wire.clients import JSON, chat, chat_url
 
 ONE_CALL_A_DAY = "- {id: one, budget: {calls: 1, per: tenant, every: day}}"
 

@@ -10,7 +10,7 @@ import pytest
 from acs_harness import Denied, Guard, ModelRoute
 from acs_harness.adapter import call_tool, current_run, judge_user_message, run_sync
 from acs_harness.testing import ScriptedGuardian
-from tests.core.test_tracing import exporter, tracer_provider
+from tests.core.emitter.test_tracing import exporter, tracer_provider
 from tests.core.toy import run_agent
 
 __all__ = ["exporter", "tracer_provider"]

@@ -9,7 +9,7 @@ FAULTS = [
             "queue-a-step-that-a-rule-acts-on",
             "if may_hold_later(rule, step)",
             "if False",
-            "guardian/test_batches.py::test_a_step_waits_if_a_rule_can_act_on_it",
+            "guardian/server/test_batches.py::test_a_step_waits_if_a_rule_can_act_on_it",
         ),
     ),
     *in_file(
@@ -18,13 +18,13 @@ FAULTS = [
             "go-on-after-a-refused-queued-step",
             "if not step.can_block or (refusal",
             "if True or (refusal",
-            "guardian/test_batches.py::test_a_changed_policy_stops_the_request_that_a_queued_step_travels_with",
+            "guardian/server/test_batches.py::test_a_changed_policy_stops_the_request_that_a_queued_step_travels_with",
         ),
         (
             "take-a-late-modify-for-an-allow",
             "if outcome.kind == ALLOW or",
             "if outcome.kind != DENY or",
-            "guardian/test_batches.py::test_a_changed_policy_stops_the_request_that_a_queued_step_travels_with",
+            "guardian/server/test_batches.py::test_a_changed_policy_stops_the_request_that_a_queued_step_travels_with",
         ),
     ),
     *in_file(
@@ -33,7 +33,7 @@ FAULTS = [
             "ignore-the-last-batch",
             "refusal = refusal or late",
             "pass",
-            "guardian/test_batches.py::test_a_refusal_in_the_last_batch_ends_the_run",
+            "guardian/server/test_batches.py::test_a_refusal_in_the_last_batch_ends_the_run",
         ),
     ),
     *in_file(
@@ -42,7 +42,7 @@ FAULTS = [
             "trust-an-unsigned-reply-in-a-batch",
             "request.envelope, request.signer))",
             "request.envelope, None))",
-            "guardian/test_batches.py::test_a_reply_in_a_batch_must_be_signed",
+            "guardian/server/test_batches.py::test_a_reply_in_a_batch_must_be_signed",
         ),
     ),
     *in_file(
@@ -51,7 +51,7 @@ FAULTS = [
             "overtake-a-batch-in-flight",
             " or self._sending.locked()",
             "",
-            "guardian/test_batches.py::test_no_parallel_tool_runs_ahead_of_the_answer_that_asked_for_it",
+            "guardian/server/test_batches.py::test_no_parallel_tool_runs_ahead_of_the_answer_that_asked_for_it",
         ),
     ),
 ]

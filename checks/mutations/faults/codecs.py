@@ -9,13 +9,13 @@ FAULTS = [
             "pass-a-tool-call-before-its-verdict",
             "if self._take(event) is Flow.PASS and",
             "if self._take(event) is not Flow.DROP and",
-            "formats/test_block_answers.py::test_a_live_stream_passes_text_and_withholds_the_tool_call_and_the_end",
+            "core/formats/test_block_answers.py::test_a_live_stream_passes_text_and_withholds_the_tool_call_and_the_end",
         ),
         (
             "redact-only-the-first-delta",
             'container[key] = "" if position else new',
             "container[key] = container[key] if position else new",
-            "formats/test_openai_properties.py::test_a_redaction_leaves_no_copy",
+            "core/formats/test_openai_properties.py::test_a_redaction_leaves_no_copy",
         ),
     ),
     *in_file(
@@ -24,7 +24,7 @@ FAULTS = [
             "leave-a-copy-of-redacted-text",
             "also_write(original, text.write)",
             "pass",
-            "formats/test_copies.py::test_a_repeated_text_is_shown_once_and_redacted_everywhere",
+            "core/formats/test_copies.py::test_a_repeated_text_is_shown_once_and_redacted_everywhere",
         ),
     ),
     *in_file(
@@ -33,7 +33,7 @@ FAULTS = [
             "read-one-of-two-repeated-members",
             "raise _RepeatedMember",
             "pass",
-            "formats/test_json_body.py::test_what_could_hide_text_is_refused_without_quoting_it",
+            "core/formats/test_json_body.py::test_what_could_hide_text_is_refused_without_quoting_it",
         ),
     ),
     *in_file(
@@ -42,7 +42,7 @@ FAULTS = [
             "miss-an-escaped-path",
             'if "%" in path:',
             "if False:",
-            "formats/test_recognition.py::test_model_calls",
+            "core/formats/test_recognition.py::test_model_calls",
         ),
     ),
     *in_file(
@@ -51,7 +51,7 @@ FAULTS = [
             "pass-a-batch-job",
             "if _is_batch(path, body):",
             "if False:",
-            "formats/test_recognition.py::test_what_cannot_be_judged_is_refused",
+            "core/formats/test_recognition.py::test_what_cannot_be_judged_is_refused",
         ),
     ),
 ]

@@ -9,13 +9,13 @@ FAULTS = [
             "one-placeholder-for-all-users",
             '["mask", tenant, user]',
             '["mask", tenant]',
-            "guardian/test_masking.py::test_a_placeholder_belongs_to_one_state_tenant_user_and_value",
+            "guardian/rules/test_masking.py::test_a_placeholder_belongs_to_one_state_tenant_user_and_value",
         ),
         (
             "let-mask-win-over-redact",
             "if winner := winners.overlapping(span):",
             "if winner := None:",
-            "guardian/test_masking.py::test_redact_wins",
+            "guardian/rules/test_masking.py::test_redact_wins",
         ),
     ),
     *in_file(
@@ -24,13 +24,13 @@ FAULTS = [
             "mask-for-a-harness-that-cannot-restore",
             "elif masker.values[rule.id] and not can_mask:",
             "elif False:",
-            "guardian/test_masking.py::test_a_harness_that_cannot_restore_is_refused_only_what_needs_masking",
+            "guardian/rules/test_masking.py::test_a_harness_that_cannot_restore_is_refused_only_what_needs_masking",
         ),
         (
             "give-every-tool-the-values",
             "return entry if setting.tools is None else",
             "return entry if True else",
-            "guardian/test_masking.py::test_a_tool_gets_a_value_only_if_each_rule_that_found_it_says_so",
+            "guardian/rules/test_masking.py::test_a_tool_gets_a_value_only_if_each_rule_that_found_it_says_so",
         ),
     ),
     *in_file(
@@ -39,13 +39,13 @@ FAULTS = [
             "take-an-error-page-for-an-answer",
             "if status != 200:",
             "if False:",
-            "guardian/test_outside_detectors.py::test_no_good_answer_denies_the_step",
+            "guardian/text/test_outside_detectors.py::test_no_good_answer_denies_the_step",
         ),
         (
             "take-nan-for-a-low-score",
             " and score >= 0",
             "",
-            "guardian/test_outside_detectors.py::test_no_good_answer_denies_the_step",
+            "guardian/text/test_outside_detectors.py::test_no_good_answer_denies_the_step",
         ),
     ),
     *in_file(
@@ -54,7 +54,7 @@ FAULTS = [
             "take-a-failed-detector-for-a-clean-one",
             "search.failures[kind] = str(failure)",
             "search.answers[kind] = [()] * len(texts)",
-            "guardian/test_outside_detectors.py::test_no_good_answer_denies_the_step",
+            "guardian/text/test_outside_detectors.py::test_no_good_answer_denies_the_step",
         ),
     ),
     *in_file(
@@ -63,7 +63,7 @@ FAULTS = [
             "skip-the-folded-text",
             " or self._holds_folded(value_of)",
             "",
-            "guardian/test_kinds.py::test_a_condition_sees_the_folded_text_too",
+            "guardian/rules/test_kinds.py::test_a_condition_sees_the_folded_text_too",
         ),
     ),
     *in_file(
@@ -72,7 +72,7 @@ FAULTS = [
             "forget-what-the-session-masked",
             "if not memory.by_placeholder:",
             "if True:",
-            "guardian/test_masking.py::test_a_value_stays_masked_for_its_session_and_subagents_and_no_further",
+            "guardian/rules/test_masking.py::test_a_value_stays_masked_for_its_session_and_subagents_and_no_further",
         ),
     ),
     *in_file(
@@ -81,7 +81,7 @@ FAULTS = [
             "share-values-with-another-persons-subagent",
             " and _person_of(turn.parent) == _person_of(turn)",
             "",
-            "guardian/test_masking.py::test_a_subagent_for_another_person_restores_nothing_of_its_parents",
+            "guardian/rules/test_masking.py::test_a_subagent_for_another_person_restores_nothing_of_its_parents",
         ),
     ),
 ]

@@ -9,13 +9,13 @@ FAULTS = [
             "keep-no-copy-of-a-session",
             "session.touched.learn(decision.policy_data)",
             "pass",
-            "guardian/test_lost_sessions.py::test_full_tables",
+            "guardian/engine/test_lost_sessions.py::test_full_tables",
         ),
         (
             "send-the-copy-only-with-a-handshake",
             "message.metadata = session.touched.added_to(message.metadata)",
             "pass",
-            "guardian/test_lost_sessions.py::test_a_replica_with_its_own_memory",
+            "guardian/engine/test_lost_sessions.py::test_a_replica_with_its_own_memory",
         ),
     ),
     *in_file(
@@ -24,7 +24,7 @@ FAULTS = [
             "forget-a-session-that-leaves-the-table",
             "self._past[name] = generation, entries",
             "pass",
-            "guardian/test_lost_sessions.py::test_full_tables",
+            "guardian/engine/test_lost_sessions.py::test_full_tables",
         ),
     ),
     *in_file(
@@ -33,7 +33,7 @@ FAULTS = [
             "proceed-past-slow-rules-with-a-long-prompt",
             "follows_posture=is_small",
             "follows_posture=True",
-            "guardian/test_under_load.py::test_the_embedded_guardian_honours_timeout",
+            "guardian/engine/test_under_load.py::test_the_embedded_guardian_honours_timeout",
         ),
     ),
     *in_file(
@@ -42,7 +42,7 @@ FAULTS = [
             "give-a-subagent-a-copy-of-its-own",
             "session.touched = self.parent.session.touched",
             "pass",
-            "guardian/test_lost_sessions.py::test_a_subagent_on_a_replica_that_has_not_seen_the_tool",
+            "guardian/engine/test_lost_sessions.py::test_a_subagent_on_a_replica_that_has_not_seen_the_tool",
         ),
     ),
     *in_file(
@@ -51,7 +51,7 @@ FAULTS = [
             "skip-a-retrievals-redaction",
             'redact_all({"results": tree}, change.redactions)',
             "pass",
-            "guardian/test_labels.py::test_a_retrieval_is_the_standards_step",
+            "guardian/rules/test_labels.py::test_a_retrieval_is_the_standards_step",
         ),
     ),
     *in_file(
@@ -60,7 +60,7 @@ FAULTS = [
             "send-the-link-to-any-route",
             "self.asks_gateway if route is None else self._has(route)",
             "True",
-            "wire/test_links.py::test_an_outer_guards_reroute_does_not_take_the_link_along",
+            "core/wire/test_links.py::test_an_outer_guards_reroute_does_not_take_the_link_along",
         ),
     ),
     *in_file(
@@ -69,7 +69,7 @@ FAULTS = [
             "lose-a-detached-retrievals-label",
             "if step.method not in methods.MODEL_HOOKS:",
             "if False:",
-            "guardian/test_labels.py::test_a_label_with_no_conversation_to_hold_it_denies_the_retrieval",
+            "guardian/rules/test_labels.py::test_a_label_with_no_conversation_to_hold_it_denies_the_retrieval",
         ),
     ),
     *in_file(
@@ -78,7 +78,7 @@ FAULTS = [
             "judge-a-rerouted-call-as-asked",
             "if destination and policy.version > 1:",
             "if False:",
-            "guardian/test_destinations.py::test_in_version_2_a_reroute_passes_no_deny_rule",
+            "guardian/engine/test_destinations.py::test_in_version_2_a_reroute_passes_no_deny_rule",
         ),
     ),
     *in_file(
@@ -87,19 +87,19 @@ FAULTS = [
             "take-a-made-up-link",
             ' or not hmac.compare_digest(record["digest"], _digest(link))',
             "",
-            "guardian/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
+            "guardian/engine/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
         ),
         (
             "take-a-lapsed-link",
             "_linked_call(step.request, step.stored) is not None:",
             "True:",
-            "guardian/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
+            "guardian/engine/test_gateways.py::test_a_made_up_or_lapsed_link_is_refused",
         ),
         (
             "judge-a-gateways-call-without-its-tenant",
             '{"tenant_id": continued["tenant"] or None}',
             "{}",
-            "guardian/test_gateways.py::test_rules_see_the_applications_caller_and_the_true_destination",
+            "guardian/engine/test_gateways.py::test_rules_see_the_applications_caller_and_the_true_destination",
         ),
     ),
     *in_file(
@@ -108,7 +108,7 @@ FAULTS = [
             "let-any-approval-cover-a-gateways-question",
             'set(ruling.asking_rules()) <= set(continued["approved"])',
             "True",
-            "guardian/test_gateways.py::test_an_approval_at_the_applications_hop_is_not_asked_again",
+            "guardian/engine/test_gateways.py::test_an_approval_at_the_applications_hop_is_not_asked_again",
         ),
     ),
 ]

@@ -9,13 +9,13 @@ FAULTS = [
             "release-a-held-stream-early",
             "if reading.is_stream and not (call.holds or call.rewriters):",
             "if reading.is_stream:",
-            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+            "core/wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
         ),
         (
             "deliver-the-unredacted-answer",
             "passed = [answer.encode()]",
             "passed = chunks",
-            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+            "core/wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
         ),
     ),
     *in_file(
@@ -24,19 +24,19 @@ FAULTS = [
             "send-the-unedited-request",
             "return partial(exchange.send, edit), edit",
             "return partial(exchange.send, None), None",
-            "wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
+            "core/wire/test_stacks.py::test_edits_reach_the_provider_and_the_caller",
         ),
         (
             "ignore-a-reroute",
             "if call.route is not None:",
             "if False:",
-            "wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
+            "core/wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
         ),
         (
             "pass-a-streamed-upload-unread",
             "if exchange.body is None and must_load_body(exchange):",
             "if False:",
-            "wire/test_stacks.py::test_a_streamed_request_is_read",
+            "core/wire/test_stacks.py::test_a_streamed_request_is_read",
         ),
     ),
     *in_file(
@@ -45,7 +45,7 @@ FAULTS = [
             "keep-the-old-key",
             "headers.update(credential)",
             'headers.update(credential | {"authorization": exchange.header("authorization")})',
-            "wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
+            "core/wire/test_reroute.py::test_nothing_of_the_first_provider_follows",
         ),
     ),
     *in_file(
@@ -54,7 +54,7 @@ FAULTS = [
             "pass-an-unreadable-request",
             "return UnreadableRequest(error)",
             "return None",
-            "wire/test_refusals.py::test_a_broken_request_or_coding_is_refused",
+            "core/wire/test_refusals.py::test_a_broken_request_or_coding_is_refused",
         ),
     ),
     *in_file(
@@ -63,7 +63,7 @@ FAULTS = [
             "release-the-rest-of-a-refused-stream",
             "self._rest = Relay(error=refusal)",
             "self._rest = Relay([reading.rest()], error=refusal)",
-            "wire/test_streams.py::test_a_modify_of_a_live_answer_is_a_deny",
+            "core/wire/test_streams.py::test_a_modify_of_a_live_answer_is_a_deny",
         ),
     ),
     *in_file(
@@ -72,13 +72,13 @@ FAULTS = [
             "let-a-connection-to-a-route-by",
             " or any(route.server == server for route in routes)",
             "",
-            "wire/test_net.py::test_a_connection_to_a_route_is_judged_by_its_address",
+            "core/wire/test_net.py::test_a_connection_to_a_route_is_judged_by_its_address",
         ),
         (
             "let-a-tunnel-by",
             "if tunnelled and (",
             "if False and (",
-            "wire/test_net.py::test_a_tunnel_through_a_proxy_is_judged_by_the_name_in_its_handshake",
+            "core/wire/test_net.py::test_a_tunnel_through_a_proxy_is_judged_by_the_name_in_its_handshake",
         ),
     ),
     *in_file(
@@ -87,7 +87,7 @@ FAULTS = [
             "believe-an-earlier-attempts-failure",
             "(outer.__cause__, *outer.args)",
             "(outer.__cause__, outer.__context__, *outer.args)",
-            "wire/test_unsent.py::test_a_call_that_left_may_have_run_whatever_failed_before_it",
+            "core/wire/test_unsent.py::test_a_call_that_left_may_have_run_whatever_failed_before_it",
         ),
     ),
     *in_file(
@@ -105,7 +105,7 @@ FAULTS = [
             "miss-a-post-under-a-route",
             "return any(is_under_route(route, server, path) for route in routes)",
             "return False",
-            "wire/test_model_hosts.py::test_an_unknown_post_is_judged_at_a_model_host_or_under_a_route",
+            "core/wire/test_model_hosts.py::test_an_unknown_post_is_judged_at_a_model_host_or_under_a_route",
         ),
     ),
     *in_file(
@@ -114,7 +114,7 @@ FAULTS = [
             "pass-every-upload",
             'turn.terms.additions.get("uploads") is True',
             "False",
-            "wire/test_model_hosts.py::test_what_a_search_finds_is_redacted_under_version_2",
+            "core/wire/test_model_hosts.py::test_what_a_search_finds_is_redacted_under_version_2",
         ),
     ),
     *in_file(
@@ -123,7 +123,7 @@ FAULTS = [
             "filter-a-stream-with-no-codec",
             "can_be_filtered = False",
             "can_be_filtered = True",
-            "wire/test_masking_elsewhere.py::test_a_placeholder_in_pieces_is_restored",
+            "core/wire/test_masking_elsewhere.py::test_a_placeholder_in_pieces_is_restored",
         ),
     ),
     *in_file(
@@ -132,7 +132,7 @@ FAULTS = [
             "restore-for-an-untrusted-tool-with-no-codec",
             "text.tool = tool",
             "text.tool = None",
-            "wire/test_masking_elsewhere.py::test_only_a_trusted_tool_gets_the_real_value_in_any_copy_of_its_call",
+            "core/wire/test_masking_elsewhere.py::test_only_a_trusted_tool_gets_the_real_value_in_any_copy_of_its_call",
         ),
     ),
 ]

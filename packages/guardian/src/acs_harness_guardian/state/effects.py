@@ -1,7 +1,7 @@
 """The changes that a step can make to the state. A store applies a step's list as one atomic act.
 
 `apply` is each effect's meaning, and is what memory and SQLite run. commit.lua does the same in Redis, and
-tests/guardian/test_effects.py holds the three together.
+tests/guardian/state/test_effects.py holds the three together.
 """
 
 from __future__ import annotations
