@@ -159,16 +159,16 @@ class Outgoing:
             if not (isinstance(given, dict) and isinstance(given.get("address"), str) and "port" in given):
                 raise CannotApply("a server override needs an address and a port")
             server = Server(given["address"].lower(), given["port"])
-        if provider == self._provider(routes):
-            provider = None
-        if provider is None and server in (None, self.server):
+        keeps_provider = provider in (None, self._provider(routes))
+        if keeps_provider and server in (None, self.server):
             return None
-        for name, route in routes.items():
-            if provider in (None, name) and server in (None, route.server):
-                return name
-        raise CannotApply(
-            f"no configured route matches {provider or server}. Add one to routes (ACS_HARNESS_ROUTES)"
-        )
+        names = [name for name, route in routes.items() if server in (None, route.server)]
+        if provider in names:
+            return provider
+        if keeps_provider and names:
+            return names[0]
+        wanted = server if keeps_provider else provider
+        raise CannotApply(f"no configured route matches {wanted}. Add one to routes (ACS_HARNESS_ROUTES)")
 
 
 def redact_content(content: Content | None, redactions: list[Redaction]) -> None:

@@ -93,20 +93,19 @@ _SHARED_HOSTS = (
 )
 PROVIDER_NAMES = frozenset(_MODEL_HOSTS).union(name for name, _, _ in _SHARED_HOSTS)
 _EVERY_PATH = re.compile("")
+# One server has its other APIs beside this end of a base URL, as Ollama has `/api` beside `/v1`.
+_API_VERSION = re.compile(r"/(api|v\d\w*)/$")
 
 
 def route_name_at(routes: Mapping[str, ModelRoute], server: Server | None, path: str) -> str | None:
-    """Where routes share an address, as behind a gateway, the path tells them apart."""
-    names = [name for name, route in routes.items() if route.server == server]
-    if len(names) < 2:
-        return names[0] if names else None
-
-    def shared_length(name: str) -> int:
-        prefix = _prefix_of(routes[name])
-        return len(prefix) if path.startswith(prefix) else 0
-
-    best = max(names, key=shared_length)
-    return best if shared_length(best) else None
+    """An API gateway puts many servers at one address, so the path counts too. It is empty if not known."""
+    prefixes = {name: _prefix_of(route) for name, route in routes.items() if route.server == server}
+    if under := [name for name, prefix in prefixes.items() if f"{path}/".startswith(prefix)]:
+        return max(under, key=lambda name: len(prefixes[name]))
+    if len(prefixes) != 1:
+        return None
+    [(name, prefix)] = prefixes.items()
+    return name if not path or path.startswith(_API_VERSION.sub("/", prefix)) else None
 
 
 def is_under_route(route: ModelRoute, server: Server | None, path: str) -> bool:

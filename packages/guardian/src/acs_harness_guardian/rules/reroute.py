@@ -11,7 +11,7 @@ from acs_harness_guardian.rules.action import Action, Reading, Settings
 from acs_harness_guardian.rules.operations import UPLOAD
 from acs_harness_guardian.rules.rule import Stage
 from acs_harness_guardian.rules.ruling import Ruling
-from acs_harness_guardian.rules.step import Destination, Step
+from acs_harness_guardian.rules.step import Destination, Server, Step
 from acs_harness_guardian.syntax import values
 from acs_harness_guardian.syntax.document import Mistake, suggest
 from acs_harness_guardian.syntax.values import Fields
@@ -52,9 +52,12 @@ class _Reroute(Action[Reroute]):
         asked = step.destination()
         enforced = {move for rule, move in holding if not rule.watch}
         for rule, move in holding:
+            server = (step.routes or {}).get(move.route)
+            # A route may have a provider's name, such as `ollama`. That provider's own host is not the route.
+            is_namesake = asked.provider == move.route and _are_apart(asked.server, server)
             if enforced - {move}:
                 ruling.add(rule, "deny", "Two rules send the call to different places.", notify=False)
-            elif asked.provider == move.route and move.model in (None, asked.model):
+            elif asked.provider == move.route and not is_namesake and move.model in (None, asked.model):
                 continue
             elif step.routes is not None and move.route not in step.routes:
                 reason = f"Rule `{rule.id}` needs the route `{move.route}`. Add it to the harness's `routes`."
@@ -63,12 +66,18 @@ class _Reroute(Action[Reroute]):
                     ruling.codes.append("modify_unsupported")
             else:
                 ruling.add(rule, "modify", f"The call goes to the route `{move.route}`.")
-                server = (step.routes or {}).get(move.route)
                 ruling.watched_destination = Destination(move.model or asked.model, move.route, server)
                 if not rule.watch:
                     ruling.destination = ruling.watched_destination
                     named = {"name": move.model} if move.model else {}
                     ruling.overrides["model"] = {"provider": move.route} | named
+                    if is_namesake and server:
+                        ruling.overrides["server"] = {"address": server[0], "port": server[1]}
+
+
+def _are_apart(asked: Server | None, route: Server | None) -> bool:
+    """False unless both addresses are known."""
+    return bool(asked and asked[0] and route and asked != route)
 
 
 REROUTE = _Reroute()

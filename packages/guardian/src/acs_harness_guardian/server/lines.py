@@ -130,7 +130,7 @@ def _changes(modifications: Json, call: Record) -> list[str]:
     overrides = modifications.get("parameter_overrides", {})
     moved = overrides.get("model", {})
     changed = {
-        "server": moved.get("provider") not in (None, call.get("model.provider")),
+        "server": "server" in overrides or moved.get("provider") not in (None, call.get("model.provider")),
         "model": moved.get("name") not in (None, call.get("model.name")),
         "max_tokens": "max_tokens" in overrides,
         "temperature": "temperature" in overrides,
