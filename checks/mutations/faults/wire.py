@@ -70,7 +70,7 @@ FAULTS = [
         "acs_harness/wire/stacks/sockets.py",
         (
             "let-a-connection-to-a-route-by",
-            " or any(route.server == server for route in routes)",
+            " or server in named",
             "",
             "core/wire/test_net.py::test_a_connection_to_a_route_is_judged_by_its_address",
         ),
@@ -103,9 +103,33 @@ FAULTS = [
         "acs_harness/wire/spotting.py",
         (
             "miss-a-post-under-a-route",
-            "return any(is_under_route(route, server, path) for route in routes)",
-            "return False",
+            "is_under_route(route, server, path) for",
+            "False for",
             "core/wire/test_model_hosts.py::test_an_unknown_post_is_judged_at_a_model_host_or_under_a_route",
+        ),
+        (
+            "miss-a-post-to-a-gateway",
+            "gateway.serves(server, path)",
+            "False",
+            "core/wire/test_links.py::test_an_unknown_endpoint_at_a_gateway_is_linked",
+        ),
+    ),
+    *in_file(
+        "acs_harness/calls/providers.py",
+        (
+            "take-any-path-for-the-route",
+            "return name if not path or",
+            "return name if True or",
+            "core/wire/test_route_names.py::test_a_call_to_another_server_behind_the_routes_address_is_moved",
+        ),
+    ),
+    *in_file(
+        "acs_harness_guardian/rules/reroute.py",
+        (
+            "take-a-provider-for-its-namesake-route",
+            " and not is_namesake",
+            "",
+            "core/wire/test_route_names.py::test_a_call_to_a_provider_is_moved_to_a_route_of_the_same_name",
         ),
     ),
     *in_file(

@@ -4,10 +4,11 @@ import gzip
 
 import pytest
 
-from acs_harness import Guard, ModelRoute
+from acs_harness import Denied, Guard, ModelRoute
 from acs_harness.adapter import LINK_HEADER
 from acs_harness.calls.linking import warn_of_unguarded_gateway
 from tests.core.wire.clients import CLIENTS, JSON, chat, chat_url, fetch
+from tests.core.wire.raw_clients import http_client
 
 MOVE = """[{id: move, when: 'model.name == "moved"', reroute: {route: inhouse}}]"""
 
@@ -80,3 +81,17 @@ async def test_a_guardian_that_gives_no_links(post, guardian, provider, monkeypa
     (step,) = guardian.received("modelCallRequest")
     assert step.payload["model"]["provider"] == "gateway" and "gateways" not in step.payload["x_harness"]
     assert linked(provider) == [False]
+
+
+async def test_an_unknown_endpoint_at_a_gateway_is_linked(guard_with, provider):
+    provider.reply(raw=b"{}")
+    with guard_with(provider.url).scope():
+        await fetch(CLIENTS["httpx"], provider.url + "/v1/rag/query", b'{"query": "Hi"}')
+    assert linked(provider) == [True]
+
+
+async def test_a_client_that_cannot_carry_the_link_does_not_pass_as_the_gateways(guard_with, provider):
+    rules = """[{id: only, when: 'model.provider != "gateway"', deny: Use the gateway.}]"""
+    with pytest.raises(Denied), guard_with(provider.url, rules=rules).scope():
+        await http_client("127.0.0.1", int(provider.url.rpartition(":")[2]))
+    assert not provider.requests

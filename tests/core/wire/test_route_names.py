@@ -5,7 +5,7 @@ import pytest
 
 from acs_harness import ModelRoute
 from acs_harness.calls.providers import route_name_at
-from tests.wire.clients import JSON, chat
+from tests.core.wire.clients import JSON, chat
 
 
 @pytest.mark.parametrize(

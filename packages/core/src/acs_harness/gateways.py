@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from acs_harness.errors import ConfigError
-from acs_harness.routes import ModelRoute, Server, checked_server
+from acs_harness.routes import NAMED_SERVERS, ModelRoute, Server, checked_server
 
 _SETTING = "gateways (ACS_HARNESS_GATEWAYS)"
 
@@ -34,5 +34,6 @@ def read_gateways(urls: object) -> tuple[Gateway, ...]:
 
 def _gateway(url: object) -> Gateway:
     server = checked_server(url, f"One of {_SETTING}", "http://litellm:4000")
+    NAMED_SERVERS.add(server)
     # People give the base URL of their OpenAI client, and other SDKs use other paths of the same proxy.
     return Gateway(server, urlsplit(str(url)).path.rstrip("/").removesuffix("/v1") + "/")

@@ -23,8 +23,8 @@ class Server(NamedTuple):
     port: int
 
 
-# The server of every route in this process, so that other traffic can be ruled out without finding its Guard.
-ROUTE_SERVERS: set[Server] = set()
+# The servers of this process's routes and gateways. Other traffic is ruled out without finding its Guard.
+NAMED_SERVERS: set[Server] = set()
 
 
 def server_of(url: object) -> Server | None:
@@ -70,7 +70,7 @@ class ModelRoute:
     proxy: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        ROUTE_SERVERS.add(self.server)
+        NAMED_SERVERS.add(self.server)
         if "?" in self.base_url or "#" in self.base_url:
             raise ConfigError("A route's base_url cannot have a query. Put a key in api_key or headers.")
         if not isinstance(self.headers, Mapping | None):

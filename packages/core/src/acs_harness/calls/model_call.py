@@ -62,7 +62,8 @@ class ModelCall:
     ) -> None:
         self._run = frame.run
         self._gate = gate
-        self.linking = Linking(self._run.turns if gate == "wire" else (), server, path)
+        # A call with no path is one that no gate has read, so nothing can put the link into it.
+        self.linking = Linking(self._run.turns if gate == "wire" and path else (), server, path)
         provider = GATEWAY_PROVIDER if self.linking.asks_gateway else provider
         self._outgoing = Outgoing(request, server, path, provider, movable=gate == "wire")
         self._turns = [turn for turn in self._run.turns if gate != "wire" or turn.harness.settings.wire]

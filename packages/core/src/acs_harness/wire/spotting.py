@@ -12,7 +12,7 @@ from acs_harness.formats.model import ModelRequest
 from acs_harness.formats.openai.paths import REALTIME_REFUSAL
 from acs_harness.formats.recognition import is_model_path, is_upload, recognise
 from acs_harness.limits import MAX_REQUEST_BYTES, MIB
-from acs_harness.routes import ROUTE_SERVERS, Server, server_of
+from acs_harness.routes import NAMED_SERVERS, Server, server_of
 from acs_harness.runs.current import current_frame
 from acs_harness.runs.run import Frame
 from acs_harness.runtime.context import FRAME
@@ -60,14 +60,17 @@ def model_request_in(exchange: Exchange) -> ModelRequest | None:
 
 
 def _at_model_host(exchange: Exchange, path: str) -> bool:
-    """At a provider's host, or under the `base_url` of a route."""
+    """At a provider's host, or under the URL of a route or a gateway."""
     server, model_paths = _host_of(exchange.origin)
     if model_paths is not None and model_paths.match(path):
         return True
-    if server not in ROUTE_SERVERS or (frame := current_frame()) is None:
+    if server not in NAMED_SERVERS or (frame := current_frame()) is None:
         return False
-    routes = (route for turn in frame.run.turns for route in turn.harness.settings.routes.values())
-    return any(is_under_route(route, server, path) for route in routes)
+    return any(
+        any(is_under_route(route, server, path) for route in settings.routes.values())
+        or any(gateway.serves(server, path) for gateway in settings.gateways)
+        for settings in (turn.harness.settings for turn in frame.run.turns)
+    )
 
 
 @lru_cache(maxsize=1024)

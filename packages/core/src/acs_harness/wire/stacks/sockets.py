@@ -75,8 +75,10 @@ def _connection_to(address: object) -> _Connection | None:
 def _if_to_a_model(server: Server) -> _Connection | None:
     if (frame := unjudged_frame()) is None:
         return None
-    routes = (route for turn in frame.run.turns for route in turn.harness.settings.routes.values())
-    if not (is_model_host(server.address) or any(route.server == server for route in routes)):
+    settings = [turn.harness.settings for turn in frame.run.turns]
+    named = [route.server for one in settings for route in one.routes.values()]
+    named += [gateway.server for one in settings for gateway in one.gateways]
+    if not (is_model_host(server.address) or server in named):
         return None
     _warn_once(server)
     return _Connection(frame, server)
