@@ -56,3 +56,59 @@ def test_what_was_redacted_gives_no_more_matches():
     for text, _ in WRITTEN:
         clean = replace(text, find_spans(BUILT_IN.values(), text))
         assert not corpus.found_in(clean), clean
+
+
+KEY = "Zq8xK2mN7pL4vB9tR3wY6cF1hJ5dG0sA"
+PEM = ["-----BEGIN PRIVATE KEY-----", KEY * 2, KEY * 2, "Ab3=", "-----END PRIVATE KEY-----"]
+
+
+def redacted(text):
+    return replace(text, find_spans(BUILT_IN.values(), text))
+
+
+@pytest.mark.parametrize(
+    ("around", "value", "kind"),
+    [
+        ("_{}_", "4111111111111111", "card"),
+        ("Visa-{}", "4111-1111-1111-1111", "card"),
+        ("cc_{}.csv", "4111111111111111", "card"),
+        ("__{}__", "DE89370400440532013000", "iban"),
+        ("My SSN is: {}", "536221234", "us_ssn"),
+        ("exports/{}.json", "ada@example.com", "email"),
+        ("{}", "ada@self.com", "email"),
+        ("ip.addr=={}", "203.0.113.9", "ip"),
+        *(("Ring {}.", each, "phone") for each in ("(+34) 612 345 678", "+49 30/901820", "+43 1 / 5131234")),
+        *((each, "4155552671", "phone") for each in ("Phone - {}", "<phone>{}</phone>", "| Phone | {} |")),
+        *((each, f"ghp_{KEY}", "secret") for each in ("Bearer%20{}", "_{}_", "token_{}")),
+        *(
+            (each, KEY, "secret")
+            for each in (
+                "The API key is: `{}`",
+                'os.environ["MISTRAL_API_KEY"] = "{}"',
+                'api_key: str = "{}"',
+                "'api_key' => '{}'",
+                "aws_secret_access_key    = {}",
+                "<SecretAccessKey>{}</SecretAccessKey>",
+            )
+        ),
+        ("Use jdbc:postgresql://db/prod?user=app&password={}, please.", "hunter2!", "secret"),
+        ("jdbc:sqlserver://db;Password={};encrypt=true", "hunter2", "secret"),
+        *(("{}", gap.join(PEM), "secret") for gap in ("\n> ", "\n-", "\n    12\t", '\\n" +\n    "', "\n# ")),
+    ],
+)
+def test_a_value_is_found_however_it_is_set(around, value, kind):
+    assert redacted(around.format(value)) == around.format(f"[{kind.upper()}]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iPhone 15 1299.00, microphone 44100 16000",
+        "job__4111111111111111 and 4111111111111111_a",
+        "pip==23.1.2.3, icon@2x.dark.png, x@self.network",
+        "https://db/prod?password=${DB_PASSWORD}&user=app, /login?password=",
+        "use_sk-learn-style-estimators-guide",
+    ],
+)
+def test_lookalikes_are_left_alone(text):
+    assert redacted(text) == text

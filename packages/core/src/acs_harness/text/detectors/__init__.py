@@ -7,7 +7,7 @@ from acs_harness.text.matchers import Matcher
 
 # A stream is filtered only by a harness whose version equals its Guardian's. Raise it with any change to
 # what `acs_harness.text` finds.
-DETECTORS_VERSION = 1
+DETECTORS_VERSION = 2
 
 
 def replacement_for(kind: str) -> str:

@@ -50,6 +50,11 @@ def _cards(text: str) -> Iterator[Range]:
         first += 1
 
 
+def _labelled_cards(text: str) -> Iterator[Range]:
+    label = next(_DIGITS.finditer(text)).start()
+    return ((label + start, label + end) for start, end in _cards(text[label:]))
+
+
 def _is_card(text: str, groups: list[Range]) -> bool:
     if len(groups) > 1:
         separators = {text[left[1] : right[0]] for left, right in pairwise(groups)}
@@ -76,6 +81,8 @@ CARD = (
         rf"\d{{4}}(?:(?:[ .-]|  | - )?\d){{8,}}{JOINED_AFTER}",
         _cards,
     ),
+    # After a label, a number that is joined to it is no id.
+    Candidate(rf"(?i:card|\bcc|visa|amex)[_-]?\d{{4}}(?:[ -]?\d){{8,}}{JOINED_AFTER}", _labelled_cards),
 )
 
 # The countries that use each length, from the IBAN registry.
@@ -105,7 +112,7 @@ def _iban(text: str) -> Iterator[Range]:
     compact = "".join(filter(str.isalnum, text))
     number = "".join(str(int(character, 36)) for character in compact[4:] + compact[:4])
     if int(number) % 97 == 1:
-        yield 0, len(text)
+        yield len(text) - len(text.lstrip("_")), len(text.rstrip("_"))
 
 
 def _iban_pattern(length: int, countries: str) -> str:
@@ -114,7 +121,8 @@ def _iban_pattern(length: int, countries: str) -> str:
     return rf"(?:(?:{codes}) |(?i:{codes}))\d\d(?:[ -]?[0-9A-Za-z]){{{length - 4}}}"
 
 
-IBAN = (Candidate(rf"\b(?:{'|'.join(_iban_pattern(*each) for each in _IBAN_COUNTRIES.items())})\b", _iban),)
+_ANY_IBAN = "|".join(_iban_pattern(*each) for each in _IBAN_COUNTRIES.items())
+IBAN = (Candidate(rf"(?:\b|_)(?:{_ANY_IBAN})(?:\b|_)", _iban),)
 
 # No number is issued with an area of 000, 666 or 900 and over, a group of 00 or a serial of 0000.
 _SSN = re.compile(r"(?!000|666|9)\d{3}([-. ]?)(?!00)\d\d\1(?!0000)\d{4}")

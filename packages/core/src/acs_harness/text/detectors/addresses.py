@@ -20,21 +20,26 @@ _FILE_ENDINGS = frozenset(
 )
 # `a@self.b` multiplies matrices, and `react@18.3.0-next.abc` is a package.
 _NOT_A_DOMAIN = re.compile(r"self\.|\d+\.\d+\.")
+# A domain that neither of those rules can be right about, as in the file `ada@example.com.pdf`.
+_SURE_DOMAIN = re.compile(r".+\.(?:com|org|net|edu|gov)(?![^.])", re.IGNORECASE)
 
 
 def _email(text: str) -> Iterator[Range]:
     local, _, domain = text.rpartition("@" if "@" in text else "%40")
-    if local.startswith("://") or local == "git" or _NOT_A_DOMAIN.match(domain):
+    if local.startswith("://") or local == "git":
         return
-    if domain.rpartition(".")[2].lower() in _FILE_ENDINGS:
-        return
+    end = len(text)
+    if _NOT_A_DOMAIN.match(domain) or domain.rpartition(".")[2].lower() in _FILE_ENDINGS:
+        if not (sure := _SURE_DOMAIN.match(domain)):
+            return
+        end -= len(domain) - sure.end()
     before = _BEFORE_LOCAL_PART.match(local)
     start = before.end() if before else 0
     # A quote belongs to a name as in o'brien, and not as in the code f'pat@example.com'.
     if local[start : start + 2] in ("f'", "b'", "r'", "u'"):
         start += 2
     if start < len(local):
-        yield start, len(text)
+        yield start, end
 
 
 EMAIL = (
@@ -49,9 +54,10 @@ _IPV4 = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d|[-+][A-Za-z])",
 # Four numbers after one of these are a version, or a place in a document.
 VERSION_WORDS = ("version", "release", "build", "firmware", "section")
 _VERSION_LABEL = (
-    rf"""(?i:{"|".join(VERSION_WORDS)}|\bver\.?)["']?[:= ]{{1,3}}["']?|\w[=~<>]=|(?:Chrome|Edg|OPR)/"""
+    rf"""(?i:{"|".join(VERSION_WORDS)}|\bver\.?)["']?[:= ]{{1,3}}["']?|\w+[=~<>]=|(?:Chrome|Edg|OPR)/"""
 )
-_IS_VERSION = re.compile(_VERSION_LABEL)
+# A packet filter compares an address as a requirement pins a version.
+_IS_VERSION = re.compile(rf"(?!(?:\w*_)?(?:ip|addr|src|dst|host)==)(?:{_VERSION_LABEL})")
 
 
 def _ipv4(text: str) -> Iterator[Range]:

@@ -18,6 +18,9 @@ _REGIONS = ("GB", "FR", "DE", "NL", "BE", "CH", "SE", "IT", "AU", "IN", "JP", "I
 _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
 _GROUPS = r"(?:\(\d{1,5}\)|\d)(?:[ .-]?(?:\(\d{1,5}\)|\d)){5,}"
 _NUMBER = re.compile(rf"(\+?{_GROUPS}){_EXTENSION}")
+# A country code may be in brackets, and in central Europe a slash follows the area code.
+_WITH_COUNTRY = rf"(?:\(\+\d{{1,3}}\)[ -]?|\+\d\d\d? (?:\(0\) ?)?\d{{1,5}} ?/ ?|\+){_GROUPS}"
+_INTERNATIONAL = re.compile(rf"({_WITH_COUNTRY}){_EXTENSION}")
 _NORTH_AMERICAN = re.compile(
     rf"(?:(?:\+?1|001)[ .-]?)?"
     rf"(?:\([2-9]\d\d\)[ -]?\d{{3}}[ .-]?|[2-9]\d\d([ .-])\d{{3}}(?:\1|-))\d{{4}}{_EXTENSION}"
@@ -55,7 +58,7 @@ def _endings(text: str, match: re.Match[str]) -> Iterator[tuple[str, int]]:
 
 
 def _international(text: str) -> Iterator[Range]:
-    match = _NUMBER.search(text, max(0, text.find("+")))
+    match = _INTERNATIONAL.search(text)
     if match is None:
         return
     possible = None
@@ -113,7 +116,7 @@ def _national(text: str) -> Iterator[Range]:
 
 def _labelled(text: str) -> Iterator[Range]:
     match = _NUMBER.search(text)
-    if match is None or _DATE.match(match[0]) or _TIMESTAMP.fullmatch(match[0]):
+    if match is None or _DATE.match(match[0]) or _TIMESTAMP.fullmatch(match[0]) or _IS_DEVICE.match(text):
         return
     for written, end in _endings(text, match):
         if _FEWEST_DIGITS <= len(_digits(written)) <= _MOST_DIGITS:
@@ -127,13 +130,16 @@ def _bare_north_american(text: str) -> Iterator[Range]:
         yield len(text) - len(digits), len(text)
 
 
-_NOUN = r"phone|\b(?:tel|mobile|cell|fax|whatsapp|telefon|msisdn)"
+# These end in "phone", and the numbers after them are models, rates and prices.
+_DEVICE = r"(?:\bi|micro|head|ear|smart)phone"
+_IS_DEVICE = re.compile(rf"{_DEVICE} \d", re.IGNORECASE)
+_NOUN = rf"{_DEVICE}|phone|\b(?:tel|mobile|cell|fax|whatsapp|telefon|msisdn)"
 _VERB = r"\b(?:call|text|ring|reach|contact) (?:me|us|him|her|them)(?: at| on)?|\bdial"
 _LABEL = rf"(?i:(?:{_NOUN})(?:[ _]?(?:number|no))?|{_VERB})"
 _END = _EXTENSION + JOINED_AFTER
 
 PHONE = (
-    Candidate(rf"\w?\+{_GROUPS}{_EXTENSION}\w?", _international),
+    Candidate(rf"\w?{_WITH_COUNTRY}{_EXTENSION}\w?", _international),
     Candidate(
         rf"{JOINED_BEFORE}(?:\+?1[ .-]?)?"
         rf"(?:\(\d{{3}}\)[ -]?\d{{3}}[ .-]?|\d{{3}}[ .-]\d{{3}}[ .-])\d{{4}}{_END}",

@@ -30,12 +30,16 @@ _TOKENS = {
     "Stripe": rf"[sr]k_(?:live|test|prod)_{_ALNUM}{{16,}}|whsec_[A-Za-z0-9+/]{{24,}}={{0,2}}",
 }
 _WORDS = re.compile(r"sk(?:[-_]+(?:[A-Za-z][a-z]{0,15}|\d{1,4})){3,}[-_]*")
+# A key starts a word, or follows an underscore or a URL's escape such as `%20`.
+_BEFORE_TOKEN = r"(?:_|%[0-9A-Fa-f]{2}|\b)"
+_TOKEN_START = re.compile(_BEFORE_TOKEN)
 
 
 def _token(text: str) -> Iterator[Range]:
     """`sk-learn-style-estimators` is words, and no key."""
-    if not _WORDS.fullmatch(text):
-        yield 0, len(text)
+    start = next(_TOKEN_START.finditer(text)).end()
+    if not _WORDS.fullmatch(text, start):
+        yield start, len(text)
 
 
 def _jwt(text: str) -> Iterator[Range]:
@@ -54,29 +58,42 @@ def _url_password(text: str) -> Iterator[Range]:
         yield start, len(text) - 1
 
 
+_PARAMETER = "[?&;](?i:password|pwd)="
+
+
+def _password_parameter(text: str) -> Iterator[Range]:
+    value = re.split(_PARAMETER, text, maxsplit=1)[1]
+    password = value if _STAND_IN.fullmatch(value) else value.rstrip(".,)")
+    if password and not _STAND_IN.fullmatch(password):
+        start = len(text) - len(value)
+        yield start, start + len(password)
+
+
 # Words, as in a variable's name or "your-key-goes-here".
 _NAME = re.compile(r"[A-Za-z]{1,15}\d?(?:[-_/]+(?:[A-Za-z]{1,15}\d?|\d{1,4}))+")
 
 
 def _labelled_key(text: str) -> Iterator[Range]:
-    *label, value = re.split(r"""["'*:=# \t]""", text.rstrip("="))
+    *label, value = re.split(r"""["'`*:=#|> \t]""", text.rstrip("="))
     if label and len(value) >= 32 and not _NAME.fullmatch(value):
         yield len(text.rstrip("=")) - len(value), len(text)
 
 
 _PEM_LABEL = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_PEM_BREAK = r"(?:\s|\\+[rn])"
+# A listing, a diff, a quoted mail and source code each put their own marks around a key's lines.
+_PEM_BREAK = r"(?:\\[rn]|[^A-Za-z])"
 _PEM_HEADER = rf"{_PEM_BREAK}+(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{0,80}}"
 _PEM_DATA = "[A-Za-z0-9+/=]"
 
 SECRET = (
-    Candidate(rf"\b(?:{'|'.join(_TOKENS.values())})", _token),
+    Candidate(rf"{_BEFORE_TOKEN}(?:{'|'.join(_TOKENS.values())})", _token),
     Candidate(
         rf"\beyJ{_URL_SAFE}{{8,}}\.{_URL_SAFE}*\."
         rf"(?:{_URL_SAFE}+(?:\.{_URL_SAFE}{{8,}}\.{_URL_SAFE}{{8,}})?)?",
         _jwt,
     ),
     Candidate(r"""://[^\s/:@"]*:[^\s/"]+@""", _url_password),
+    Candidate(rf"""://[^\s"]*?{_PARAMETER}[^\s&;"'`\\]+""", _password_parameter),
     # A key that was cut off before its last line is still a secret.
     Candidate(
         rf"-----BEGIN {_PEM_LABEL}(?:{_PEM_HEADER})*(?:{_PEM_BREAK}*{_PEM_DATA}{{16,}})+"
