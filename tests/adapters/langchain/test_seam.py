@@ -45,6 +45,33 @@ class Spelling(Local):
         self.calls.append("finished")
 
 
+class Blocks(Local):
+    """Streams each of its answer's blocks three letters at a time."""
+
+    def _stream(self, messages, stop=None, run_manager=None, **kwargs):
+        for index, block in enumerate(self._next(messages).content):
+            for start in range(0, len(block), 3):
+                piece = {"type": "text", "text": block[start : start + 3], "index": index}
+                yield ChatGenerationChunk(message=AIMessageChunk([piece]))
+
+
+@pytest.mark.parametrize("streaming", ["auto", "hold"])
+@pytest.mark.parametrize(
+    "blocks",
+    [[f"Write to {EMAIL}.", "Then wait"], ["One card", "4111111111111111 is it", f"Or {EMAIL}"]],
+    ids=["a match ends a block", "a match starts a block"],
+)
+def test_each_block_of_a_stream_is_a_text_of_its_own(guard_under, blocks, streaming):
+    rule = {"hook": "modelCallResult", "redact": {"detect": ["email", "card"], "with": "X"}}
+    guard = guard_under(rule, streaming=streaming)
+    ACSMiddleware(guard)
+    with guard.scope():
+        first, *rest = Blocks.saying(AIMessage(blocks)).stream("Hello")
+    wanted = [block.replace(EMAIL, "X").replace("4111111111111111", "X") for block in blocks]
+    assert [block["text"] for block in (first + rest).content] == wanted
+    assert "".join(chunk.text for chunk in (first, *rest)) == "".join(wanted)
+
+
 def _streamed(model, guard, prompt="Hello"):
     """The text that the caller got before the model had finished, and all of it."""
     ACSMiddleware(guard)

@@ -59,6 +59,7 @@ class StreamedCall(ClientCall):
             text_of(added, "text_reasoning"),
             waits=bool(item.finish_reason) or calls or replaces,
             fixed=bool(kinds - {"text", "usage"}) or any(content.annotations for content in item.contents),
+            part=item.message_id or None,
         )
 
     def with_text(self, item: Any, text: str, reasoning: str, *, alone: bool) -> ChatResponseUpdate:

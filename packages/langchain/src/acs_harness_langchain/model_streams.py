@@ -9,7 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
-from acs_harness.adapter import Chunk, Editable, Flow, Invoke
+from acs_harness.adapter import Chunk, Editable, Flow, Invoke, spread
 from acs_harness_langchain.content import MessageView, is_call
 from acs_harness_langchain.model_answers import finish_reason_in
 
@@ -25,19 +25,22 @@ def read_chat_chunk(item: ChatGenerationChunk) -> Chunk:
     # Reasoning in a block may get a signature, which must then still fit it.
     may_be_signed = bool(texts["reasoning"]) and "reasoning_content" not in message.additional_kwargs
     text, reasoning = ("".join(each.value for each in texts[kind]) for kind in _KINDS)
+    # LangChain joins the blocks that have one index.
+    indexes = {block.get("index") for block in view.blocks if isinstance(block, dict)}
     return Chunk(
         text,
         reasoning,
         waits=bool(calls or closes or message.chunk_position or any(map(is_call, view.blocks))),
-        fixed=may_be_signed or len(parts) > sum(map(len, texts.values())),
+        fixed=may_be_signed or len(indexes) > 1 or len(parts) > sum(map(len, texts.values())),
+        part=next(iter(indexes), None),
     )
 
 
 def chat_chunk_with(item: ChatGenerationChunk, text: str, reasoning: str, alone: bool) -> ChatGenerationChunk:
     view = MessageView(item.message)
     for new, olds in zip((text, reasoning), _texts_of(view).values(), strict=True):
-        for place, old in enumerate(olds):
-            old.write("" if place else new)
+        for old, piece in zip(olds, spread(new, [old.value for old in olds]), strict=True):
+            old.write(piece)
     message = view.result()
     if alone:
         side = {"reasoning_content": reasoning} if "reasoning_content" in message.additional_kwargs else {}

@@ -50,6 +50,7 @@ from acs_harness.calls.messages import MessageItem, judge_final_response, judge_
 from acs_harness.calls.retrieval import judge_retrieval
 from acs_harness.calls.tool_call import ToolCall
 from acs_harness.errors import NEUTRAL_SENTENCE, CannotApply, Unreadable, is_timeout
+from acs_harness.filtering.remainder import spread
 from acs_harness.formats.content import (
     Content,
     Editable,
@@ -161,6 +162,7 @@ __all__ = [
     "server_of",
     "setting",
     "setting_of",
+    "spread",
     "stream_model",
     "stream_run",
     "strings_in",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from acs_harness.filtering.remainder import remainder
 from acs_harness.filtering.text_filter import Rewriter, TextFilter
+from acs_harness.formats.sse import join_text
 
 
 class LiveText:
@@ -37,23 +39,9 @@ class LiveText:
         self.last_item, self._filter = None, TextFilter(self._rewriters)
         return rest
 
-    def not_shown_of(self, allowed: list[str]) -> list[str] | None:
-        """What the caller lacks of each allowed piece. None if the verdict removes text that was shown."""
-        shown, judged = "".join(self.shown), "".join(allowed)
-        # The filter may have removed more than the verdict, which spares an answer that calls a tool.
-        forms = (self._rewritten(judged, start) for start in range(len(self._rewriters), -1, -1))
-        whole = next((form for form in forms if form.startswith(shown)), None)
-        if whole is None:
-            return None
-        pieces, end = [""] * len(allowed), len(whole)
-        places = [index for index, piece in enumerate(allowed) if piece]
-        for index in reversed(places):
-            fits = index != places[0] and whole.endswith(allowed[index], len(shown), end)
-            start = end - len(allowed[index]) if fits else len(shown)
-            pieces[index], end = whole[start:end], start
-        return pieces
-
-    def _rewritten(self, text: str, start: int) -> str:
-        for rewriter in self._rewriters[start:]:
-            text = rewriter.rewrite(text)
-        return text
+    def not_shown_of(self, allowed: list[str]) -> list[str]:
+        """What the caller lacks of each allowed piece. Raises `CannotApply` if it was shown too much."""
+        # Only an item that has text can be given other text.
+        carriers = list(filter(None, allowed))
+        pieces = iter(remainder(join_text(allowed), "".join(self.shown), carriers, self._rewriters))
+        return [piece and next(pieces) for piece in allowed]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -28,6 +29,8 @@ class Chunk(NamedTuple):
     # The item has text that `with_text` cannot reach or must not change: a repeat, a citation, or reasoning
     # that may be signed. It waits if the stream's text is being rewritten.
     fixed: bool = False
+    # Where items name their block or message: that name. Another name ends the part before it.
+    part: Hashable = None
 
 
 class SeamCall(ABC, Generic[T]):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Hashable
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -10,11 +10,12 @@ from acs_harness.adapter.live_text import LiveText
 from acs_harness.adapter.reading import aread_under, read_under
 from acs_harness.adapter.seam import SeamGate
 from acs_harness.adapter.seam_call import Chunk, SeamCall
-from acs_harness.errors import Denied
+from acs_harness.errors import CannotApply, Denied
 from acs_harness.filtering.stream_filter import Rewriters
 from acs_harness.formats.content import plain
 from acs_harness.formats.model import ModelAnswer
 from acs_harness.formats.pieces import Kind
+from acs_harness.formats.sse import join_text
 from acs_harness.protocol import methods
 from acs_harness.runtime.flow import Flow, run_async, run_sync
 
@@ -30,13 +31,23 @@ class _Lead:
         self._filtered = filtered
         self._open = True
         self._has_reasoning = self._reasoning_ended = False
+        self._part: Hashable = None
+        self._parts: set[Hashable] = set()
+
+    def ends_part(self, chunk: Chunk) -> bool:
+        """Ask before `includes`."""
+        return chunk.ends_part or chunk.part not in (None, self._part)
 
     def includes(self, chunk: Chunk) -> bool:
         """Ask once for each item, in order."""
-        if chunk.ends_part:
+        if self.ends_part(chunk):
             self._has_reasoning = self._reasoning_ended = False
-        # Reasoning that goes on after text could go on with the rest of a match.
-        unfilterable = chunk.fixed or (bool(chunk.reasoning) and self._reasoning_ended)
+        # A part that goes on after another, or reasoning after text, could go on with the rest of a match.
+        resumes = chunk.part != self._part and chunk.part in self._parts
+        unfilterable = chunk.fixed or resumes or (bool(chunk.reasoning) and self._reasoning_ended)
+        if chunk.part is not None:
+            self._part = chunk.part
+            self._parts.add(chunk.part)
         self._open &= not (chunk.waits or (self._filtered and unfilterable))
         self._has_reasoning |= bool(chunk.reasoning)
         self._reasoning_ended |= self._has_reasoning and bool(chunk.text)
@@ -74,12 +85,13 @@ class SeamStream(Generic[T]):
         if self._untouched:
             return [item]
         chunk = self._chunk_of(item) if gate.passes_text else Chunk(waits=True)
+        ends_part = self._lead.ends_part(chunk)
         if not self._lead.includes(chunk):
             return []
         self._passed += 1
         self._text.received.append(chunk.text)
         self._reasoning.received.append(chunk.reasoning)
-        return self._pass_on(item, chunk)
+        return self._pass_on(item, chunk, ends_part=ends_part)
 
     def end(self, error: Exception | None = None) -> Flow[list[T]]:
         """The items that were kept back, once the verdict allows them. Raise `error` after they are read."""
@@ -98,10 +110,14 @@ class SeamStream(Generic[T]):
         changed = self._filtered or allowed is not items
         if allowed is items:
             allowed = self._call.as_judged(items)
-        rest = self._not_shown_of(allowed) if changed or allowed is not items else None
-        if rest is None and changed:
-            raise gate.refusal(methods.MODEL_CALL_RESULT, "it removes text that the stream has already shown")
-        return items[self._passed :] if rest is None else rest
+        if changed or allowed is not items:
+            try:
+                return self._not_shown_of(allowed)
+            except CannotApply as problem:
+                # Otherwise the model took text back, and the Guardian has allowed that text too.
+                if changed:
+                    raise gate.refusal(methods.MODEL_CALL_RESULT, str(problem)) from None
+        return items[self._passed :]
 
     def failed(self, error: BaseException) -> Flow[None]:
         return self._gate.failed(error, self._items)
@@ -113,25 +129,23 @@ class SeamStream(Generic[T]):
             # `read` meets the same item, and refuses the answer if it cannot be read.
             return Chunk(waits=True)
 
-    def _pass_on(self, item: T, chunk: Chunk) -> list[T]:
+    def _pass_on(self, item: T, chunk: Chunk, *, ends_part: bool) -> list[T]:
         """Every piece of live text and reasoning goes through here."""
         ready, rewritten = [], self._gate.rewritten
-        if chunk.ends_part or (chunk.text and not chunk.reasoning):
+        if ends_part or (chunk.text and not chunk.reasoning):
             like, rest = self._reasoning.last_item, self._reasoning.end_part()
             ready += [rewritten(like, "", rest, alone=True)] if rest else []
-        if chunk.ends_part:
+        if ends_part:
             like, rest = self._text.last_item, self._text.end_part()
             ready += [rewritten(like, rest, "", alone=True)] if rest else []
         texts = (self._text.pass_on(chunk.text, item), self._reasoning.pass_on(chunk.reasoning, item))
         return [*ready, item if texts == chunk[:2] else rewritten(item, *texts)]
 
-    def _not_shown_of(self, allowed: list[T]) -> list[T] | None:
-        """What the whole allowed stream has beyond what was shown. None if it does not begin with that."""
+    def _not_shown_of(self, allowed: list[T]) -> list[T]:
+        """What the allowed stream has beyond what was shown. Raises `CannotApply` if it begins otherwise."""
         chunks = list(map(self._chunk_of, allowed))
         texts = self._text.not_shown_of([chunk.text for chunk in chunks])
         reasonings = self._reasoning.not_shown_of([chunk.reasoning for chunk in chunks])
-        if texts is None or reasonings is None:
-            return None
         rest, lead = [], _Lead(filtered=self._filtered)
         for item, chunk, *new in zip(allowed, chunks, texts, reasonings, strict=True):
             # The items of the lead have been delivered, but for text that was kept back.
@@ -148,8 +162,8 @@ class SeamStream(Generic[T]):
         if (content := answer.content()) is None:
             return answer
         for live in (self._text, self._reasoning):
-            text, parts = "".join(live.received), content.parts("output_messages", live.kind)
-            if text.strip() not in "".join(str(plain(part["content"])) for part in parts):
+            text, parts = join_text(live.received), content.parts("output_messages", live.kind)
+            if text.strip() not in join_text([str(plain(part["content"])) for part in parts]):
                 message = {"role": "assistant", "parts": [{"type": live.kind, "content": text}]}
                 content.tree["output_messages"].append({**message, "finish_reason": "stop"})
         answer.content = lambda: content  # type: ignore[method-assign]

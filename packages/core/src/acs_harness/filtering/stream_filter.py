@@ -9,15 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from acs_harness.errors import CannotApply
-from acs_harness.filtering.text_filter import Rewriter, TextFilter
+from acs_harness.filtering.remainder import ALREADY_SHOWN, remainder
+from acs_harness.filtering.text_filter import Rewriter, TextFilter, rewritten
 from acs_harness.formats.leftovers import Slot
 from acs_harness.formats.pieces import EventText, Kind, Piece
 from acs_harness.formats.sse import join_text
 
 E = TypeVar("E")
 T = TypeVar("T")
-
-_SHOWN = "the verdict removes text that the stream has already shown"
 
 
 class _NeedsTheCodec(Exception):
@@ -114,7 +113,7 @@ class StreamFilter(Generic[E, T]):
         for (container, key), source, shown in self._shown_wholes:
             judged = _as_text(container[key]) if _has(container, key) else source
             if source == shown and judged not in (source, ""):
-                raise CannotApply(_SHOWN)
+                raise CannotApply(ALREADY_SHOWN)
         stricter = dict(filter(None, map(_write_remainder, self._texts)))
         for waiting in self._queue if stricter else ():
             for container, key in waiting.text.wholes:
@@ -166,14 +165,14 @@ class StreamFilter(Generic[E, T]):
         if text.kind is not Kind.DATA:
             self._note(text, text.filter.finish())
             self._whole_values[source] = "".join(text.final)
-        elif _rewritten(source, text.rewriters) == source:
+        elif rewritten(source, text.rewriters) == source:
             text.final = text.sources
 
     def _decide_on_reasoning(self) -> None:
         for text in self._signable:
             source = "".join(text.sources)
             if text.undecided and self._signed:
-                if _rewritten(source, self._rewriters.of_result) != source:
+                if rewritten(source, self._rewriters.of_result) != source:
                     # Signed reasoning cannot be redacted, so the verdict will refuse this answer.
                     continue
                 rest = source[sum(map(len, text.final[: text.shown])) :]
@@ -195,7 +194,7 @@ class StreamFilter(Generic[E, T]):
         for container, key in waiting.text.wholes:
             source = _as_text(container[key])
             if source not in self._whole_values:
-                if _rewritten(source, self._rewriters.of(Kind.TEXT)) != source:
+                if rewritten(source, self._rewriters.of(Kind.TEXT)) != source:
                     raise _NeedsTheCodec
                 self._whole_values[source] = source
             if self._whole_values[source] != source:
@@ -234,25 +233,11 @@ def _write_remainder(text: _Text) -> tuple[str, str] | None:
         return None
     values = [container[key] for container, key in text.slots]
     judged, shown = join_text(values), "".join(text.final[: text.shown])
-    # The verdict leaves out the final response's redactions if the answer turns out to call a tool.
-    forms = (_rewritten(judged, text.rewriters[start:]) for start in range(len(text.rewriters), -1, -1))
-    whole = next((form for form in forms if form.startswith(shown)), None)
-    unshown = text.slots[text.shown :]
-    if whole is None or (not unshown and whole != shown):
-        raise CannotApply(_SHOWN)
-    end = len(whole)
-    for container, key in reversed(unshown[1:]):
-        container[key] = container[key] if whole.endswith(container[key], len(shown), end) else ""
-        end -= len(container[key])
-    for container, key in unshown[:1]:
-        container[key] = whole[len(shown) : end]
+    pieces = remainder(judged, shown, values[text.shown :], text.rewriters)
+    for (container, key), piece in zip(text.slots[text.shown :], pieces, strict=True):
+        container[key] = piece
+    whole = shown + "".join(pieces)
     return (judged, whole) if whole != judged else None
-
-
-def _rewritten(text: str, rewriters: Sequence[Rewriter]) -> str:
-    for rewriter in rewriters:
-        text = rewriter.rewrite(text)
-    return text
 
 
 def _as_text(value: Any) -> str:

@@ -44,6 +44,12 @@ class Rewriter(Protocol):
         """What is final of `text`. `context` is from the last settled part, or None if there is none."""
 
 
+def rewritten(text: str, rewriters: Sequence[Rewriter]) -> str:
+    for rewriter in rewriters:
+        text = rewriter.rewrite(text)
+    return text
+
+
 def may_be_a_document(text: str) -> bool:
     """Whether a text that starts like this may turn out to be JSON or a file, which are read only whole."""
     start = text.lstrip(_JSON_SPACE)
