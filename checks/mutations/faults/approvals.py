@@ -80,7 +80,7 @@ FAULTS = [
         (
             "release-a-resumed-call-in-an-outage",
             "step.was_paused = self._resume is not None",
-            "pass",
+            "step.was_paused = False",
             "guardian/engine/test_questions.py::test_a_server_takes_answers_only_from_an_admin",
         ),
     ),

@@ -89,6 +89,24 @@ def test_a_subagents_call_pauses_the_outer_graph(guard, refunds, refunding, sent
     assert (last_text(resume(outer, True)), sent) == ("All done.", [500])
 
 
+def test_a_no_to_a_subagents_call_does_not_answer_its_next(guard, refunds):
+    inner = agent_on(
+        Local.saying(*(calling("refund", amount=amount) for amount in (500, 400))), guard, [refunds.tool]
+    )
+
+    def delegate() -> str:
+        """Ask a colleague."""
+        return last_text(inner.invoke(INPUT))
+
+    outer = agent_on(Local.saying(calling("delegate")), guard, [delegate], checkpointer=InMemorySaver())
+    outer.invoke(INPUT, THREAD)
+    (pause,) = resume(outer, False)["__interrupt__"]
+    assert (pause.value["approval_id"], pause.value["action_requests"][0]["args"]) == (
+        refunds.approve(),
+        {"amount": 400},
+    )
+
+
 @pytest.mark.parametrize("answer", [True, False])
 def test_an_approver_can_interrupt_a_tool_call(guard_under, refunding, sent, answer):
     agent = refunding(

@@ -42,8 +42,13 @@ def _is_no(value: Any) -> bool:
     return value is False or (isinstance(value, str) and value.strip().lower() in _NO)
 
 
-def next_interrupt(value: Any = None) -> GraphInterrupt:
-    """Uses up the task's resume values, so that none of them answers a later interrupt."""
+def use_up_resume(pausing: Pausing) -> None:
+    """A value that resumed our pause must not also answer the tool's own interrupt, or a later call's."""
+    if pausing.was_asked and pausing.possible:
+        _next_interrupt(None)
+
+
+def _next_interrupt(value: Any) -> GraphInterrupt:
     try:
         while True:
             interrupt(value)
@@ -55,4 +60,4 @@ def interrupt_for(pause: dict[str, Any], call: ToolCall) -> GraphInterrupt:
     """It also has the members of LangChain's own approval request, so that the same client can show it."""
     action = {"name": call["name"], "args": call["args"], "description": pause["question"]}
     review = {"action_name": call["name"], "allowed_decisions": ["approve", "reject"]}
-    return next_interrupt(pause | {"action_requests": [action], "review_configs": [review]})
+    return _next_interrupt(pause | {"action_requests": [action], "review_configs": [review]})

@@ -31,7 +31,7 @@ from acs_harness.adapter import (
     setting,
 )
 from acs_harness_langchain.patches import PATCHES
-from acs_harness_langchain.pauses import interrupt_for, next_interrupt, pausing_of
+from acs_harness_langchain.pauses import interrupt_for, pausing_of, use_up_resume
 from acs_harness_langchain.responses import judge_response
 from acs_harness_langchain.runs import FRAMEWORK
 from acs_harness_langchain.updates import messages_in, with_messages
@@ -104,8 +104,7 @@ def judge_tool(
     pausing = pausing_of(call)
 
     def as_approved(arguments: dict[str, Any]) -> ToolCallRequest:
-        if pausing.was_asked and pausing.possible:
-            next_interrupt()
+        use_up_resume(pausing)
         return request.override(tool_call={**call, "args": arguments})
 
     def execute(arguments: dict[str, Any]) -> Any:
@@ -147,6 +146,8 @@ def judge_tool(
             )
         if outcome.pause:
             pauses.append(interrupt_for(outcome.pause, call))
+        elif outcome.blocked:
+            use_up_resume(pausing)
         if pauses:
             raised.append(pauses[0])
             raise pauses[0]

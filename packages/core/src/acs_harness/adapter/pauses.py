@@ -25,7 +25,7 @@ class Pausing:
     # Whether the run may have been resumed at this call, and whether the application then said no.
     resumed: bool = False
     rejected: bool = False
-    # Set before the tool runs, if it was released from a question.
+    # Set with the verdict: whether the Guardian has kept a question for the call.
     was_asked: bool = False
 
     @property

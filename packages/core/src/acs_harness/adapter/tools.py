@@ -55,11 +55,11 @@ def call_tool(
     call = ToolCall(run, name, shown, call_id=pausing.call_id, resume=pausing.resume)
     try:
         approved = yield from call.request()
+        pausing.was_asked = call.had_question
         if isinstance(call.refusal, Pending):
             return _pause(run, name, call.refusal, pausing)
         if approved is None:
             return _BLOCKED
-        pausing.was_asked = call.had_question
         # What the Guardian left alone goes as it came.
         approved = {
             key: arguments[key] if key in shown and new is shown[key] else new

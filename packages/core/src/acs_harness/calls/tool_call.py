@@ -143,7 +143,8 @@ class ToolCall:
             step.payload["x_harness"] = known(
                 call_id=self._call_id, resume=self._resume and self._resume.value
             )
-        step.was_paused = self._resume is not None
+        # Where no Guardian answered the handshake, it may be one that keeps questions.
+        step.was_paused = self._resume is not None and (turn.keeps_questions or turn.terms is None)
         turn.tool_call_count += 1
         try:
             yield from turn.ask(step)
