@@ -92,6 +92,13 @@ def test_projection_keeps_what_a_policy_could_read():
     ]
 
 
+def test_a_set_has_one_order_in_every_process():
+    assert to_json({"tags": set("hgfedcba"), "mixed": frozenset({(2,), 1, "x"})}) == {
+        "tags": list("abcdefgh"),
+        "mixed": ["x", 1, [2]],
+    }
+
+
 def test_deep_nesting_is_refused_not_cut_off():
     value = "secret"
     for _ in range(200):

@@ -58,7 +58,9 @@ def _project(value: Any, depth: int, parents: set[int]) -> Any:
 
 def _project_container(value: Any, depth: int, parents: set[int]) -> Any:
     if isinstance(value, list | tuple | Set):
-        return [_project(item, depth, parents) for item in value]
+        items = [_project(item, depth, parents) for item in value]
+        # A set's order differs between processes, and a stored approval must know its arguments in each.
+        return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
     if isinstance(value, Mapping):
         members: Any = value.items()
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
