@@ -19,6 +19,15 @@ FAULTS = [
         ),
     ),
     *in_file(
+        "acs_harness/adapter/settings.py",
+        (
+            "drop-a-redaction-in-an-output-class",
+            "text.write = refuse",
+            "pass",
+            "adapters/agent_framework/test_models.py::test_the_schema_of_an_output_class_is_judged",
+        ),
+    ),
+    *in_file(
         "acs_harness/adapter/seam.py",
         (
             "trust-a-call-that-missed-the-wire",

@@ -20,7 +20,7 @@ from agent_framework import (
     SummarizationStrategy,
     chat_middleware,
 )
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from acs_harness_agent_framework import AgentFrameworkDenied, acs_middleware
 from conformance.outcome import all_text
@@ -357,3 +357,23 @@ async def test_extra_body_is_folded_in_at_the_seam(guardian, provider):
     (sent,) = provider.requests
     assert (sent.model, sent.max_tokens, sent.json["documents"]) == ("small", 5, [{"text": "[REDACTED]"}])
     assert calls_of(guardian) == [("large", "main", "seam")] and extra_body["model"] == "large"
+
+
+@pytest.mark.parametrize("wire", [True, False], ids=["wire", "seam"])
+async def test_the_schema_of_an_output_class_is_judged(guard_under, provider, wire):
+    class Code(BaseModel):
+        code: str = Field(description=f"Such as {SECRET}")
+
+    def run_under(rule):
+        agent = Agent(stock_client(provider), middleware=acs_middleware(guard_under(rule, wire=wire)))
+        return agent.run("Hello", options={"response_format": Code})
+
+    provider.reply('{"code": "7"}', times=None)
+    with pytest.raises(AgentFrameworkDenied):
+        await run_under({"when": f'text.contains("{SECRET}")', "deny": "No."})
+    if not wire:
+        with pytest.raises(AgentFrameworkDenied) as refusal:
+            await run_under({"redact": SECRET})
+        assert "output class" in refusal.value.reasoning
+    assert not provider.requests
+    assert (await run_under({"redact": "Hello"})).value == Code(code="7")

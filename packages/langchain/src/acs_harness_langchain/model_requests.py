@@ -20,12 +20,15 @@ from acs_harness.adapter import (
     Settings,
     plain_copy,
     setting_of,
+    text_part,
     to_json,
     with_edits,
 )
 from acs_harness_langchain.content import MessageView
 
 _MODEL_NAMES = ("model", "model_name", "model_id")
+# The settings in which providers take a system prompt apart from the messages.
+_INSTRUCTIONS = ("instructions", "system", "preamble")
 
 
 def model_name_of(model: Any) -> str | None:
@@ -49,6 +52,12 @@ class Parameters:
         if isinstance(fields.get("model_kwargs"), Mapping):
             layers.insert(1, dict(fields["model_kwargs"]))
             fields["model_kwargs"] = layers[1]
+        self.instructions = [
+            setting_of(layer, key)
+            for layer in layers
+            for key in _INSTRUCTIONS
+            if layer.get(key) and isinstance(layer[key], str)
+        ]
         slots = _name_slots(*layers)
         name = next((layer[key] for layer, key in slots), None)
         # Azure serves the deployment in the path, whatever the model's name.
@@ -82,7 +91,8 @@ class MessagesRequest(SeamRequest):
         self._tools = [(tool, _definition(tool)) for tool in parameters.kwargs.get("tools") or ()]
 
     def messages(self) -> list[Part]:
-        return [{"role": view.role, "parts": view.parts()} for view in self._views]
+        instructions = {"role": "system", "parts": list(map(text_part, self._parameters.instructions))}
+        return [instructions, *({"role": view.role, "parts": view.parts()} for view in self._views)]
 
     def tools(self) -> list[dict[str, Any]]:
         return [definition for _, definition in self._tools]

@@ -14,7 +14,7 @@ from typing import Any
 from acs_harness.adapter.values import plain_copy
 from acs_harness.errors import CannotApply, Unreadable
 from acs_harness.formats.billing import tier_of
-from acs_harness.formats.content import Editable, Part, plain
+from acs_harness.formats.content import Editable, Part, editables_in, plain
 from acs_harness.formats.json_body import as_count, as_number, as_text, objects_at
 from acs_harness.formats.openai.base import SETTINGS
 from acs_harness.formats.openai.parts import setting_parts, tool_definitions
@@ -35,8 +35,12 @@ _PROMPT = frozenset(
     {"messages", "input", "prompt", "contents"}
     | {"instructions", "system", "systemInstruction", "system_instruction"}
 )
-# Settings that put text before the model.
-_TEXTS = ("documents", "prediction", "response_format")
+# Settings that put text before the model. From the second line on they hold an output schema.
+_TEXTS = (
+    *("documents", "prediction", "functions"),
+    *("response_format", "text", "output_format", "output_config", "format"),
+    *("response_schema", "response_json_schema"),
+)
 
 
 def setting_of(layer: Layer, name: str) -> Editable:
@@ -163,6 +167,9 @@ class Settings:
         for layer in self._layers:
             shown = [name for name in _TEXTS if type(layer.get(name)) in (dict, list)]
             texts += setting_parts({name: _copied(layer, name) for name in shown}, ())
+            for name in _TEXTS:
+                if hasattr(layer.get(name), "model_json_schema"):
+                    texts += _class_parts(layer[name].model_json_schema())
         return tools, texts
 
     def _set_own(self, name: str, value: float, *, given: bool) -> None:
@@ -181,6 +188,18 @@ class Settings:
     def _values(self, name: str, layers: list[Layer]) -> Iterator[Any]:
         values = (*(layer.get(name) for layer in layers), plain(self._own.get(name)))
         return (value for value in values if value is not None)
+
+
+def _class_parts(schema: Layer) -> list[Any]:
+    """The text of an output class. The model's own code reads the class, so no edit could reach it."""
+
+    def refuse(_: object) -> None:
+        raise CannotApply("the schema of an output class cannot be redacted. Give the schema as a dict")
+
+    parts = setting_parts({"response_format": schema}, ())
+    for text in editables_in(parts):
+        text.write = refuse
+    return parts
 
 
 def _extra_body_of(layer: Layer) -> list[Layer]:
