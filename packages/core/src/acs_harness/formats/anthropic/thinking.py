@@ -1,4 +1,4 @@
-"""Keeps an edited request within the rules for Claude's thinking, in Messages and in Bedrock's Converse.
+"""Keeps an edited request within the rules for Claude's thinking, in Messages, Converse and chat.
 
 `settings` is the object that holds `thinking`: the body, or Converse's `additionalModelRequestFields`.
 """
@@ -12,13 +12,22 @@ BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _SMALLEST_BUDGET = 1024
 
 
+def _name_in(settings: JsonObject) -> str:
+    """Converse takes Claude's thinking under a second name too."""
+    return "reasoning_config" if "reasoning_config" in settings and "thinking" not in settings else "thinking"
+
+
+def _thinking_in(settings: JsonObject) -> JsonObject:
+    return as_object(settings.get(_name_in(settings)))
+
+
 def is_on(settings: JsonObject) -> bool:
-    return as_object(settings.get("thinking")).get("type") in ("enabled", "adaptive")
+    return _thinking_in(settings).get("type") in ("enabled", "adaptive")
 
 
 def fit_to_limit(settings: JsonObject, limit: int) -> None:
     """The provider rejects a thinking budget that is not below the output limit."""
-    thinking = as_object(settings.get("thinking"))
+    thinking = _thinking_in(settings)
     if (as_count(thinking.get("budget_tokens")) or 0) < limit:
         return
     if limit > _SMALLEST_BUDGET:
@@ -29,14 +38,14 @@ def fit_to_limit(settings: JsonObject, limit: int) -> None:
 
 def fit_to_model(settings: JsonObject, model: str) -> None:
     """Claude 4.7 and later take no thinking budget, and models before 4.6 take no adaptive thinking."""
-    version, kind = known_models.claude_version(model), as_object(settings.get("thinking")).get("type")
+    version, kind = known_models.claude_version(model), _thinking_in(settings).get("type")
     if version is None:
         return
     if version >= (4, 7) and kind == "enabled":
-        settings["thinking"] = {"type": "adaptive"}
+        settings[_name_in(settings)] = {"type": "adaptive"}
     elif version >= (5, 0) and kind == "disabled":
         # Several of these models reject every way of turning thinking off.
-        del settings["thinking"]
+        del settings[_name_in(settings)]
     elif version < (4, 6) and kind in ("adaptive", "between_tools"):
         _turn_off(settings)
     if version < (4, 6) and "opus-4-5" not in model:
@@ -44,7 +53,7 @@ def fit_to_model(settings: JsonObject, model: str) -> None:
 
 
 def _turn_off(settings: JsonObject) -> None:
-    settings["thinking"] = {"type": "disabled"}
+    settings[_name_in(settings)] = {"type": "disabled"}
     # The provider rejects an order to clear thinking while thinking is off.
     management = as_object(settings.get("context_management"))
     if isinstance(edits := management.get("edits"), list):
@@ -58,11 +67,11 @@ def let_provider_drop(settings: JsonObject) -> bool:
 
     Only the provider can tell which those are. False if this kind of thinking does not have the option.
     """
-    thinking = {"type": "adaptive", **as_object(settings.get("thinking"))}
+    thinking = {"type": "adaptive", **_thinking_in(settings)}
     if thinking["type"] != "adaptive":
         return False
     binding = as_object(thinking.get("block_binding")) | {"prefix_mismatch_behavior": "drop_block"}
-    settings["thinking"] = thinking | {"block_binding": binding}
+    settings[_name_in(settings)] = thinking | {"block_binding": binding}
     return True
 
 

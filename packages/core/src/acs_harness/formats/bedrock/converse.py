@@ -29,7 +29,14 @@ _SETTINGS = frozenset(
     | {"performanceConfig", "serviceTier", "projectIdentifier", "schemaVersion"}
     | {"additionalModelRequestFields", "additionalModelResponseFieldPaths"}
 )
-_MODEL_SETTINGS = ("anthropic_beta", "anthropic_version", "thinking", "reasoningConfig", "reasoning_effort")
+_MODEL_SETTINGS = (
+    "anthropic_beta",
+    "anthropic_version",
+    "thinking",
+    "reasoning_config",
+    "reasoningConfig",
+    "reasoning_effort",
+)
 # Nova takes all of these in `inferenceConfig`, and other models in `additionalModelRequestFields`.
 _LIMITS = ("maxTokens", "max_tokens", "max_new_tokens", "max_completion_tokens", "max_gen_len")
 

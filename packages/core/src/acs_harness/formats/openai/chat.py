@@ -18,6 +18,7 @@ from typing import Any
 
 from acs_harness.errors import CannotApply
 from acs_harness.formats import known_models
+from acs_harness.formats.anthropic import thinking
 from acs_harness.formats.codec import StreamReader, WireAnswer
 from acs_harness.formats.content import Content, Part, drop_if_redacted
 from acs_harness.formats.json_body import JsonObject, as_count, as_object, as_text, objects_at, remove
@@ -32,6 +33,8 @@ __all__ = ["ChatAnswer", "ChatRequest", "ChunkAnswer", "CompletionRequest"]
 
 _CHAT_MEMBERS = SETTINGS | {"messages", "tools", "functions", "function_call", "audio"}
 _LIMITS = ("max_completion_tokens", "max_tokens")
+# llama.cpp obeys this one in place of the others.
+_OVERRIDING_LIMIT = "n_predict"
 # Azure's API versions from before September 2024 reject `max_completion_tokens`.
 _OLD_AZURE = re.compile(r"(?:^|&)api-version=(?:202[23]-|2024-0[1-8])")
 
@@ -43,6 +46,9 @@ class _ChoicesRequest(GeneratingRequest, ABC):
         self.max_tokens = max(self._limits().values(), default=0) or None
         if self._new_name_is_read() is False and "max_tokens" not in self._limits():
             self.max_tokens = None
+        if self.max_tokens and body.get(_OVERRIDING_LIMIT) is not None:
+            overriding = as_count(body[_OVERRIDING_LIMIT])
+            self.max_tokens = max(self.max_tokens, overriding) if overriding else None
         self._callers_options: JsonObject | None = None
         self._limit_is_ours = False
         self._left_for_other_model = False
@@ -60,6 +66,11 @@ class _ChoicesRequest(GeneratingRequest, ABC):
         return target
 
     def set_max_tokens(self, limit: int) -> None:
+        if self.body.get(_OVERRIDING_LIMIT) is not None:
+            self.body[_OVERRIDING_LIMIT] = min(as_count(self.body[_OVERRIDING_LIMIT]) or limit, limit)
+        # vLLM rejects a least length that is above the limit.
+        if (as_count(self.body.get("min_tokens")) or 0) > limit:
+            self.body["min_tokens"] = limit
         limits = {key: min(own or limit, limit) for key, own in self._limits().items()}
         if not limits:
             self._limit_is_ours = True
@@ -134,12 +145,30 @@ class ChatRequest(_ChoicesRequest):
         tools = objects_at(self.body, "tools") + objects_at(self.body, "functions")
         return request_content(instructions, messages, tool_definitions(tools, other_text), other_text)
 
+    def set_max_tokens(self, limit: int) -> None:
+        super().set_max_tokens(limit)
+        # At a seam, the settings belong to the framework.
+        if self.path:
+            thinking.fit_to_limit(self.body, limit)
+
     def takes_temperature(self, model: str | None) -> bool:
+        # A proxy's alias does not say that the model is Claude, but a budget for thinking does.
+        is_alias = model == self.model and "budget_tokens" in as_object(self.body.get("thinking"))
+        if (is_alias or known_models.claude_version(model)) and thinking.is_on(self.body):
+            return False
         return known_models.takes_temperature(model, self.body.get("reasoning_effort"))
+
+    def set_temperature(self, temperature: float) -> None:
+        super().set_temperature(temperature)
+        if self.path and known_models.claude_version(as_text(self.body.get("model"))):
+            # Claude takes one of the two, and the temperature is the one that the Guardian chose.
+            remove(self.body, "top_p")
 
     def suit_model(self, name: str) -> None:
         if known_models.lacks_reasoning(name):
             remove(self.body, "reasoning_effort", "verbosity")
+        if not self.takes_temperature(name):
+            remove(self.body, "presence_penalty", "frequency_penalty")
         super().suit_model(name)
 
     def text_changed(self, model: str | None) -> None:

@@ -10,12 +10,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from acs_harness.formats import known_models
-from acs_harness.formats.json_body import JsonObject
+from acs_harness.formats.json_body import JsonObject, remove
 from acs_harness.translation.requests.members import Piece, json_text, untranslatable
 
 _BREAK = "\n\n"
 # OpenAI rejects a longer one.
 LONGEST_CALL_ID = 40
+# The sampling settings that OpenAI lacks.
+LLAMA_CPP_SAMPLERS = frozenset(
+    {"top_k", "min_p", "typical_p", "tfs_z", "repeat_penalty", "repeat_last_n"}
+    | {"mirostat", "mirostat_tau", "mirostat_eta"}
+)
 _IMAGES_FOLLOW = "The images of this result are in the next message."
 
 
@@ -114,8 +119,8 @@ class ChatBuilder:
     def finish(self, model: str, *, stream: bool) -> JsonObject:
         self._add_user_message()
         body = {"model": model, "messages": self._messages, **self._settings}
-        if "max_tokens" in body and known_models.is_openais(model):
-            body["max_completion_tokens"] = body.pop("max_tokens")
+        if known_models.is_openais(model):
+            _suit_openai(body, model)
         if self._tools:
             body["tools"] = self._tools
             if self._choice is not None:
@@ -152,6 +157,15 @@ class ChatBuilder:
                 del self._open_calls[call_id]
                 return call_id
         raise untranslatable("a tool's result that answers no call")
+
+
+def _suit_openai(body: JsonObject, model: str) -> None:
+    """A route may be the user's own deployment of an OpenAI model, which rejects what it does not know."""
+    if "max_tokens" in body:
+        body["max_completion_tokens"] = body.pop("max_tokens")
+    remove(body, *LLAMA_CPP_SAMPLERS)
+    if not known_models.takes_temperature(model):
+        remove(body, "temperature", "top_p", "presence_penalty", "frequency_penalty")
 
 
 def _fitted(call_id: str) -> str:

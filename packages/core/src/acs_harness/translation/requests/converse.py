@@ -41,7 +41,7 @@ _MODEL_SETTINGS = (
 )
 _MODEL_FIELDS = frozenset(
     {*_MODEL_SETTINGS, "inferenceConfig", "output_config", "thinking", "reasoningConfig", "reasoning_effort"}
-    | {"anthropic_beta", "anthropic_version", "context_management"}
+    | {"reasoning_config", "anthropic_beta", "anthropic_version", "context_management"}
 )
 _TEXT_FORMATS = ("txt", "md", "csv", "html")
 

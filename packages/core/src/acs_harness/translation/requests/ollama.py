@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from acs_harness.formats.json_body import JsonObject, as_count, object_at, objects_at
-from acs_harness.translation.requests.chat import ChatBuilder
+from acs_harness.translation.requests.chat import LLAMA_CPP_SAMPLERS, ChatBuilder
 from acs_harness.translation.requests.members import (
     Piece,
     inline_file,
@@ -17,11 +17,14 @@ _MEMBERS = frozenset({"model", "messages", "tools", "format", "options", "stream
 _MESSAGE = frozenset(
     {"role", "content", "images", "tool_calls", "tool_name", "tool_call_id", "name", "thinking"}
 )
-# Those that OpenAI lacks keep their names, which are llama.cpp's.
-_SAMPLING = frozenset(
-    {"temperature", "top_p", "top_k", "min_p", "typical_p", "tfs_z", "seed", "stop", "presence_penalty"}
-    | {"frequency_penalty", "repeat_penalty", "repeat_last_n", "mirostat", "mirostat_tau", "mirostat_eta"}
-)
+_SAMPLING = LLAMA_CPP_SAMPLERS | {
+    "temperature",
+    "top_p",
+    "seed",
+    "stop",
+    "presence_penalty",
+    "frequency_penalty",
+}
 # These say how Ollama is to load the model.
 _LOADING = frozenset(
     {"num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu", "num_thread", "numa", "low_vram", "f16_kv"}
