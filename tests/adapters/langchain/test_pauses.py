@@ -90,15 +90,16 @@ def test_a_subagents_call_pauses_the_outer_graph(guard, refunds, refunding, sent
 
 
 def test_a_no_to_a_subagents_call_does_not_answer_its_next(guard, refunds):
-    inner = agent_on(
-        Local.saying(*(calling("refund", amount=amount) for amount in (500, 400))), guard, [refunds.tool]
-    )
+    model = Local.saying(calling("refund", amount=500), calling("refund", amount=400), "Done.")
+    inner = agent_on(model, guard, [refunds.tool])
 
     def delegate() -> str:
         """Ask a colleague."""
         return last_text(inner.invoke(INPUT))
 
-    outer = agent_on(Local.saying(calling("delegate")), guard, [delegate], checkpointer=InMemorySaver())
+    outer = agent_on(
+        Local.saying(calling("delegate"), "Done."), guard, [delegate], checkpointer=InMemorySaver()
+    )
     outer.invoke(INPUT, THREAD)
     (pause,) = resume(outer, False)["__interrupt__"]
     assert (pause.value["approval_id"], pause.value["action_requests"][0]["args"]) == (

@@ -45,8 +45,7 @@ def was_dropped(plan: Plan) -> bool:
     # The harness may no longer know the arguments as they were judged, so the call's id finds the question.
     if stored.tool_call and (pause := stored.get(stored.tool_call.pause)):
         question = Question(plan, Address(Kind.APPROVAL, pause["approval"]))
-        if question.state in _OPEN:
-            question.close_as_rejected()
+        question.close_as_rejected()
         question.report()
     plan.refusal = _WHY_CLOSED["rejected"], "approval_rejected"
     return True
@@ -66,7 +65,7 @@ def settle(plan: Plan) -> Question | None:
     question = Question(plan, step.stored.tool_call.approval)
     if question.approval is None and not ruling.waits:
         return None
-    if question.state in _OPEN and step.request.extra.get("resume") == Resume.REJECT:
+    if step.request.extra.get("resume") == Resume.REJECT:
         question.close_as_rejected()
     if question.state not in _OPEN:
         question.deny()
@@ -156,7 +155,10 @@ class Question:
         self.report()
 
     def close_as_rejected(self) -> None:
-        self.approval = (self.approval or self._new_approval()).copy()
+        """A no cannot be for a question that has not been put yet, and changes none that is closed."""
+        if self.approval is None or self.state not in _OPEN:
+            return
+        self.approval = self.approval.copy()
         self.approval.pop("by", None)
         self.approval["state"], self.approval["at"] = "rejected", timestamp()
         outcome = keep_outcome(self._address.key, self.approval, self._plan.step.now)
