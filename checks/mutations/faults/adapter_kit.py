@@ -19,15 +19,6 @@ FAULTS = [
         ),
     ),
     *in_file(
-        "acs_harness/adapter/settings.py",
-        (
-            "drop-a-redaction-in-an-output-class",
-            "text.write = refuse",
-            "pass",
-            "adapters/agent_framework/test_models.py::test_the_schema_of_an_output_class_is_judged",
-        ),
-    ),
-    *in_file(
         "acs_harness/adapter/seam.py",
         (
             "trust-a-call-that-missed-the-wire",
@@ -89,6 +80,12 @@ FAULTS = [
     ),
     *in_file(
         "acs_harness/adapter/settings.py",
+        (
+            "drop-a-redaction-in-an-output-class",
+            "text.write = refuse",
+            "pass",
+            "core/adapter/test_seam_kit.py::test_a_redaction_in_an_output_class_is_a_deny",
+        ),
         (
             "drop-a-model-override",
             'raise CannotApply("this kind of model cannot be told to run another")',

@@ -6,6 +6,12 @@ FAULTS = [
     *in_file(
         "acs_harness_guardian/engine/questions.py",
         (
+            "share-a-yes-with-another-attempt",
+            'approval.get("attempt") == self._attempt and ',
+            "",
+            "guardian/engine/test_questions.py::test_one_yes_serves_two_guards_that_share_their_state",
+        ),
+        (
             "keep-a-yes-after-its-use",
             'used["state"] = "used"',
             "pass",

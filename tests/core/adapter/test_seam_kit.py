@@ -143,3 +143,12 @@ def test_an_approval_covers_one_call_below_to_the_same_model(guard_under, models
     guard = guard_under({"ask": "Send it?"}, approver=lambda request: questions.append(request) or True)
     run_agent(guard, lambda: run_sync(call_model(Delegating())))
     assert len(questions) == asked
+
+
+def test_a_redaction_in_an_output_class_is_a_deny(guard_under):
+    class Output:
+        model_json_schema = staticmethod(lambda: {"type": "string", "description": SECRET})
+
+    with pytest.raises(Denied) as refusal:
+        _read(guard_under({"redact": SECRET}), call := Call("One", response_format=Output))
+    assert "output class" in refusal.value.reasoning and not call.sent

@@ -377,3 +377,15 @@ def test_ag_ui_clients_see_the_pause(guard_for, can_pause):
 def test_mistakes_in_the_rule(write_policy, old, new, cause):
     with pytest.raises(ConfigError, match=cause):
         load_policy(write_policy(RULE.replace(old, new)))
+
+
+@every_store
+def test_one_yes_serves_two_guards_that_share_their_state(guard_for, store):
+    inner, outer = (guard_for(store=store, agent_id="support") for _ in range(2))
+
+    def resume():
+        with outer.scope(session="order-7", user="ada", tenant="eu"):
+            return try_refund(inner)
+
+    inner.answer(resume(), approve=True, by="grace")
+    assert [resume(), resume(), try_refund(inner)] == ["sent", "blocked", "blocked"]

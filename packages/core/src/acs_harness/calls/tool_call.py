@@ -14,7 +14,7 @@ from acs_harness.errors import CannotApply, Denied, is_timeout
 from acs_harness.formats.content import Editable, plain, redact_all
 from acs_harness.judging.step import Step
 from acs_harness.protocol import methods
-from acs_harness.protocol.envelope import known
+from acs_harness.protocol.envelope import known, new_id
 from acs_harness.protocol.modifications import Modifications
 from acs_harness.protocol.projection import to_json
 from acs_harness.protocol.questions import Resume
@@ -46,6 +46,8 @@ class ToolCall:
         # Whether a Guardian has kept a question for this call, whatever became of it.
         self.had_question = False
         self._call_id, self._resume = call_id, resume
+        # Guards that share a Guardian each ask about the call, and one yes must serve them all.
+        self._attempt = new_id() if call_id and len(run.turns) > 1 else None
         self.refusal: Denied | None = None
         self._run = run
         self._arguments = dict(arguments)
@@ -141,7 +143,7 @@ class ToolCall:
         step.payload, step.apply = {"tool": {"name": self.name}, "arguments": plain(tree)}, apply
         if self._call_id and turn.keeps_questions:
             step.payload["x_harness"] = known(
-                call_id=self._call_id, resume=self._resume and self._resume.value
+                call_id=self._call_id, resume=self._resume and self._resume.value, attempt=self._attempt
             )
         # Where no Guardian answered the handshake, it may be one that keeps questions.
         step.was_paused = self._resume is not None and (turn.keeps_questions or turn.terms is None)

@@ -102,14 +102,25 @@ class Question:
         self._plan, self._address = plan, address
         self._as_read = plan.step.stored.get(address)
         self.approval = cast("ApprovalRecord | None", self._as_read)
+        self._attempt = rpc.optional(plan.step.request.extra, "attempt", str)[:36]
 
     @property
     def state(self) -> str:
+        if self._is_shared:
+            return "approved"
         return state_of(self.approval, self._plan.step.now) if self.approval else WAITING
 
     @property
     def is_approved(self) -> bool:
         return self.state == "approved" and self._covers_rules
+
+    @property
+    def _is_shared(self) -> bool:
+        """Whether another Guard around this very attempt has just used the yes."""
+        approval = self.approval
+        if approval is None or approval["state"] != "used":
+            return False
+        return approval.get("attempt") == self._attempt and self._covers_rules
 
     @property
     def _covers_rules(self) -> bool:
@@ -169,8 +180,13 @@ class Question:
         if self.approval is None or not self._plan.goes_ahead:
             return {}
         self.report()
+        if self._is_shared:
+            return {}
         self._plan.always.append(Expect(self._address, self._as_read))
         used = self.approval.copy()
+        used.pop("attempt", None)
+        if self._attempt and self.state == "approved":
+            used["attempt"] = self._attempt
         used["state"] = "used"
         self._plan.unless_over_budget += keep_outcome(self._address.key, used, self._plan.step.now)
         # A call can also go ahead because no rule asks any longer, and then there is no yes to give back.

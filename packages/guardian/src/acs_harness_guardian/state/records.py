@@ -186,6 +186,8 @@ class ApprovalRecord(TypedDict):
     # Who answered, and when. A resume that rejects has no `by`.
     by: NotRequired[str]
     at: NotRequired[str]
+    # The attempt at the call that used the yes, if it has further Guards to ask.
+    attempt: NotRequired[str]
 
 
 class StoreError(Exception):
