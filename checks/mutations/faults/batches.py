@@ -7,8 +7,8 @@ FAULTS = [
         "acs_harness_guardian/engine/queueing.py",
         (
             "queue-a-step-that-a-rule-acts-on",
-            "if may_hold_later(rule, step)",
-            "if False",
+            "may_hold_later(rule, step):",
+            "False:",
             "guardian/server/test_batches.py::test_a_step_waits_if_a_rule_can_act_on_it",
         ),
     ),

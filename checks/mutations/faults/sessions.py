@@ -4,6 +4,21 @@ from checks.mutations.fault import in_file
 
 FAULTS = [
     *in_file(
+        "acs_harness_guardian/engine/quiet.py",
+        (
+            "take-a-step-with-rules-for-quiet",
+            "policy.rules_at[method] or ",
+            "",
+            "guardian/engine/test_quiet_steps.py::test_a_rule_on_its_hook_is_tried",
+        ),
+        (
+            "take-an-unserved-session-for-quiet",
+            "sessions.serves_every_rule(policy, session)",
+            "True",
+            "guardian/engine/test_quiet_steps.py",
+        ),
+    ),
+    *in_file(
         "acs_harness/emitter/emitter.py",
         (
             "keep-no-copy-of-a-session",

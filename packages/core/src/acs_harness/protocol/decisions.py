@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from acs_harness.protocol import failures, questions
@@ -29,6 +29,10 @@ class Decision:
     kind: str
     # The verified `result`, whose optional members have the right types.
     result: Json
+    policy_data: Json = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.policy_data = self.result.get("policy_data", {})
 
     @property
     def reasoning(self) -> str:
@@ -37,11 +41,6 @@ class Decision:
     @property
     def reason_codes(self) -> list[str]:
         return [str(code) for code in self.result.get("reason_codes", ())]
-
-    @property
-    def policy_data(self) -> Json:
-        data: Json = self.result.get("policy_data", {})
-        return data
 
     @property
     def approval(self) -> dict[str, str]:

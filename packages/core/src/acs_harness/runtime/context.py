@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -59,5 +58,7 @@ class accounted_for:
 
     def __exit__(self, *_: object) -> None:
         # A coroutine that is collected ends in another context than it began in.
-        with suppress(ValueError):
+        try:
             ACCOUNTED_FOR.reset(self._token)
+        except ValueError:
+            return

@@ -112,6 +112,9 @@ def _first_pass(patterns: list[str]) -> Callable[[bytes], Iterable[int] | None]:
     return together.Match  # type: ignore[no-any-return]
 
 
+_has_media = _first_pass([MEDIA_PATTERN])
+
+
 def ranges_of(pattern: re2._Regexp, data: bytes, skip: int = 0) -> Iterator[Range]:
     """The matches in UTF-8 that are not empty, counted in characters from the byte `skip`."""
     is_ascii = data.isascii()
@@ -140,7 +143,8 @@ def media_left_out(source: Reading) -> Reading:
 
 
 def _media_in(text: str) -> list[Range]:
-    return list(ranges_of(_MEDIA, text.encode(errors="replace"))) if len(text) > 20 else []
+    data = text.encode(errors="replace")
+    return list(ranges_of(_MEDIA, data)) if _has_media(data) else []
 
 
 def outside_media(text: str, spans: list[Span]) -> list[Span]:

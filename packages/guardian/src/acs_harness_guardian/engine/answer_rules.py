@@ -45,13 +45,16 @@ def effect_on_streams(rule: Rule) -> str | None:
 
 
 def _answer_rules(policy: Policy, step: Step, ruling: Ruling, call: Mapping[str, Any]) -> list[AnswerRule]:
-    if not any(rule.stops_answers for method in ANSWER_METHODS for rule in policy.rules_at[method]):
+    rules = [rule for method in ANSWER_METHODS for rule in policy.rules_at[method]]
+    if not any(rule.stops_answers for rule in rules):
         return []
-    certain = {name: step.value_of(name) for name in (*CALLER, "session.tools")}
+    read = {name for rule in rules if rule.when for name in rule.when.reads}
+    certain = {name: step.value_of(name) for name in read.intersection((*CALLER, "session.tools"))}
     certain["session.labels"] = for_cel(sorted({*step.labels, *ruling.labels.values()}))
+    of_call = {name: for_cel(call[name]) for name in read.intersection(call)}
     found = []
     for method in ANSWER_METHODS:
-        known = certain | for_cel(dict(call)) if method == methods.MODEL_CALL_RESULT else certain
+        known = certain | of_call if method == methods.MODEL_CALL_RESULT else certain
         # A rule that may label the answer makes the labels depend on it, here and at the next hook.
         labelling = [rule for rule in policy.stages_at[method][Stage.LABELS] if not rule.watch]
         if labelling:
@@ -71,7 +74,7 @@ def _holds(rule: Rule, known: Mapping[str, Any], step: Step) -> bool | None:
         return True
     if step.detached and rule.when.reads_session_or_caller:
         return None
-    return rule.when.outcome(known.__getitem__, VARIABLES.keys() - known.keys())
+    return rule.when.outcome(known.__getitem__, set(rule.when.reads).difference(known))
 
 
 def _described(rule: Rule, method: str, *, surely: bool) -> AnswerRule:

@@ -8,7 +8,7 @@ from typing import Any
 
 from acs_harness.protocol import methods
 from acs_harness_guardian.conditions.expressions import ConditionFailed, NotGiven, for_cel
-from acs_harness_guardian.conditions.variables import CALLER, DESTINATION, SESSION_AND_CALLER, VARIABLES
+from acs_harness_guardian.conditions.variables import CALLER, DESTINATION
 from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.rules.hooks import CLOSING_METHODS
 from acs_harness_guardian.rules.operations import UPLOAD
@@ -67,11 +67,12 @@ def may_hold(rule: Rule, step: Step, unknown: Collection[str]) -> bool:
 
 def may_hold_later(rule: Rule, step: Step, known: Mapping[str, Any] | None = None) -> bool:
     """The same for another step of this turn, of which only the caller and `known` are certain."""
-    later = Step(step.method, for_cel(known or {}), step.prices, detached=step.detached)
-    for name in CALLER.intersection(rule.when.reads if rule.when else ()):
-        if not (step.detached and name in SESSION_AND_CALLER):
-            later.values[name] = step.value_of(name)
-    return may_hold(rule, later, VARIABLES.keys() - later.values.keys() | {"session.labels"})
+    if rule.when is None or (step.detached and rule.when.reads_session_or_caller):
+        return True
+    certain = for_cel(known) if known else {}
+    for name in CALLER.intersection(rule.when.reads):
+        certain[name] = step.value_of(name)
+    return rule.when.outcome(certain.__getitem__, set(rule.when.reads).difference(certain)) is not False
 
 
 def _apply(stage: Stage, holding: Iterable[Rule], step: Step, ruling: Ruling) -> None:

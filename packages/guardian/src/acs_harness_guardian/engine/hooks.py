@@ -13,6 +13,7 @@ from acs_harness_guardian.engine.decide import decide, is_exempt
 from acs_harness_guardian.engine.family import LABELS, TOOLS, WATCHED_LABELS, Touched
 from acs_harness_guardian.engine.plan import Plan
 from acs_harness_guardian.engine.received import ReceivedStep
+from acs_harness_guardian.policy.model import Policy
 from acs_harness_guardian.rules.budget import turn_address
 from acs_harness_guardian.rules.ruling import Ruling
 from acs_harness_guardian.state.effects import Delete
@@ -23,6 +24,11 @@ def judge(plan: Plan) -> None:
     if plan.step.family.harness_knows:
         plan.touch(plan.step.family.harness_knows)
     _HOOKS.get(plan.step.method, _apply_rules)(plan)
+
+
+def changes_state(method: str, policy: Policy) -> bool:
+    """Whether a step of this method may have effects even if no rule is tried on it."""
+    return policy.has_turn_budgets if method == methods.TURN_END else method in _HOOKS
 
 
 def refuse(plan: Plan, reason: str, code: str) -> None:
@@ -142,9 +148,7 @@ def _turn_start(plan: Plan) -> None:
 def _turn_end(plan: Plan) -> None:
     _apply_rules(plan)
     step = plan.step
-    if step.family_id == step.request.session_id and any(
-        limit.per == "turn" for _, limit in plan.policy.budgets
-    ):
+    if step.family_id == step.request.session_id and plan.policy.has_turn_budgets:
         plan.always.append(Delete(turn_address(step.family_id, step.turn_id)))
 
 

@@ -20,6 +20,7 @@ from acs_harness_guardian import rpc
 from acs_harness_guardian.engine import access, chain, gateways, hooks, sessions
 from acs_harness_guardian.engine.detection import detect, may_be_slow
 from acs_harness_guardian.engine.plan import Plan
+from acs_harness_guardian.engine.quiet import is_quiet
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.engine.settlement import release
 from acs_harness_guardian.engine.stored import Stored
@@ -140,6 +141,8 @@ class Engine:
                     self.store.commit([Expect(address, call), Delete(address), *undoing])
 
     def _attempt(self, request: Request, request_hash: str | None, policy: Policy) -> Judgement:
+        if request_hash is None and is_quiet(request, policy, self.store):
+            return Judgement(_final(request) | {"decision": "allow"})
         # Taken before the read, so that it has the head of any step that commits after it.
         session_chain = self._chains.of(request.session_id) if request_hash else None
         stored = Stored(self.store, request, policy, signed=bool(request_hash))

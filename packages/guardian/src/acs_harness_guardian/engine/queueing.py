@@ -14,8 +14,8 @@ def queueing_advice(policy: Policy, step: ReceivedStep) -> Json:
     """The list holds for this step's caller, under this policy."""
     if not step.session.get("may_queue"):
         return {}
-    acting = [
-        rule for rule in policy.rules if not rule.watch and not batches.ALWAYS_WAIT.issuperset(rule.hooks)
-    ]
-    waiting = batches.ALWAYS_WAIT.union(*(rule.hooks for rule in acting if may_hold_later(rule, step)))
+    waiting = set(batches.ALWAYS_WAIT)
+    for rule in policy.rules:
+        if not (rule.watch or waiting.issuperset(rule.hooks)) and may_hold_later(rule, step):
+            waiting.update(rule.hooks)
     return {batches.MEMBER: [method for method in STEP_METHODS if method not in waiting]}

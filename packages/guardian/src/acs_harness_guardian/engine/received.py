@@ -27,6 +27,11 @@ _REQUIRED_LISTS = {
 }
 
 
+def check_payload(request: Request) -> None:
+    if request.method in _REQUIRED_LISTS:
+        rpc.required(request.payload, _REQUIRED_LISTS[request.method], list)
+
+
 class ReceivedStep(Step):
     def __init__(self, request: Request, stored: Stored, session: SessionRecord, prices: PriceList) -> None:
         self.request, self.payload = request, request.payload
@@ -55,8 +60,7 @@ class ReceivedStep(Step):
         elif self.method in (methods.MODEL_CALL_RESULT, methods.TOOL_CALL_RESULT):
             call = stored.get(addresses.answered_call(request))
             self.call = None if call is None or call.get("withdrawn") else call
-        if self.method in _REQUIRED_LISTS:
-            rpc.required(self.payload, _REQUIRED_LISTS[self.method], list)
+        check_payload(request)
 
     def member(self, name: str) -> Json:
         return rpc.optional(self.payload, name, dict)

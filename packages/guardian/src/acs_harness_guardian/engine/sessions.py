@@ -110,6 +110,10 @@ def unmet_need(policy: Policy, step: ReceivedStep) -> str | None:
     return None
 
 
+def serves_every_rule(policy: Policy, session: SessionRecord) -> bool:
+    return not _unserved_rules(policy, tuple(session["methods"]), session["content"])
+
+
 @lru_cache(maxsize=32)
 def _unserved_rules(policy: Policy, sent: tuple[str, ...], content: bool | None) -> list[tuple[Rule, str]]:
     unserved = []

@@ -41,6 +41,7 @@ class Policy:
         }
         self.stages_at = {method: _by_stage(rules) for method, rules in self.rules_at.items()}
         self.budgets = BUDGET.among(self.rules)
+        self.has_turn_budgets = any(budget.per == "turn" for _, budget in self.budgets)
         self.hooks_with_budgets = {hook for rule, _ in self.budgets for hook in rule.hooks}
         self.hooks_with_text_rules = {hook for rule in self.rules if rule.needs_text for hook in rule.hooks}
         # The outside detectors by kind, the hooks at which one may be asked, and for how many seconds.
