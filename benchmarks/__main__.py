@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -44,11 +46,18 @@ def main() -> None:
         if variable.upper().startswith(("ACS_", "OPENAI_", "OTEL_")) or variable.upper().endswith("_PROXY"):
             del os.environ[variable]
     print(f"Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} processors")
+    failed = []
     for name in names:
         print(f"\n{name} (load average {psutil.getloadavg()[0]:.1f})", flush=True)
+        started = time.monotonic()
         # A new process for each, so that one's imports and garbage are not another's cost.
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            process.submit(print_figures, name).result()
+            if error := process.submit(print_figures, name).exception():
+                traceback.print_exception(error)
+                failed.append(name)
+        print(f"  took {time.monotonic() - started:.0f} s", flush=True)
+    if failed:
+        raise SystemExit(f"These could not be run: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -13,18 +13,24 @@ from acs_harness import Guard
 from benchmarks import servers
 from benchmarks.envelopes import CallEnvelopes, check_allowed
 from benchmarks.measure import Figure, Rounds, Target, atimed, timed
-from benchmarks.workload import JSON_TYPE, NO_RULES, chat_request
+from benchmarks.workload import BOTH_WAIT, JSON_TYPE, NO_RULES, chat_request
 
-ROUNDS, CALLS = 200, 3
+ROUNDS, CALLS = 100, 3
 _REQUEST = chat_request(1) | {"stream": True}
 
 
 def figures() -> Iterator[Figure]:
-    with servers.guardian(NO_RULES) as guardian, servers.app("provider") as provider:
-        guard, envelopes = servers.remote_guard(guardian, streaming="live"), CallEnvelopes(guardian)
-        for label, measure in (("sync", _sync_rounds), ("async", _async_rounds)):
-            rounds = measure(guard, envelopes, f"{guardian}/acs", f"{provider}/v1")
-            yield rounds.figure(label, Target(1.5), lambda guarded, bare, post: (guarded - bare, post))
+    # With no rule on results, the last call's result is queued and travels with this call's request.
+    for case, policy in (("request alone", BOTH_WAIT), ("with a queued result", NO_RULES)):
+        with servers.guardian(policy) as guardian, servers.app("provider") as provider:
+            guard, envelopes = servers.remote_guard(guardian, streaming="live"), CallEnvelopes(guardian)
+            for mode, measure in (("sync", _sync_rounds), ("async", _async_rounds)):
+                rounds = measure(guard, envelopes, f"{guardian}/acs", f"{provider}/v1")
+                yield rounds.figure(f"{mode}, {case}", Target(1.5), _added)
+
+
+def _added(guarded: float, bare: float, post: float) -> tuple[float, float]:
+    return guarded - bare, post
 
 
 def _sync_rounds(guard: Guard, envelopes: CallEnvelopes, url: str, base_url: str) -> Rounds:

@@ -42,7 +42,7 @@ class Figure:
         outcome = "no target"
         if self.target:
             outcome = f"{self.target}: {'met' if self.target.is_met_by(self.ratio) else 'MISSED'}"
-        return f"  {self.label:<36}{self.ratio:>7.3f}  {outcome:<23}{self.detail}"
+        return f"  {self.label:<42}{self.ratio:>7.3f}  {outcome:<23}{self.detail}"
 
 
 class Rounds:
