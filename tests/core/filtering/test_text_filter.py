@@ -7,7 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acs_harness.filtering.redactions import redactions_of
+from acs_harness.filtering.restoring import Restoring
 from acs_harness.filtering.text_filter import TextFilter
+from acs_harness.masking.answers import Restorer
+from acs_harness.masking.memory import MaskMemory
+from acs_harness.protocol.placeholders import MaskRule
 from acs_harness.text.detectors import BUILT_IN
 from acs_harness.text.patterns import pattern_matcher
 from tests.core.filtering.samples import PATTERNS, cut_texts, made_up_patterns, small_texts, texts
@@ -39,6 +43,18 @@ def test_real_patterns_and_detectors(pieces, patterns, detect):
 def test_any_patterns_at_two_hooks(pieces, patterns, later):
     first, second = redacting(*patterns), redacting(later)
     assert "".join(filtered(pieces, first, second)) == second.rewrite(first.rewrite("".join(pieces)))
+
+
+_AROUND_PLACEHOLDERS = ["EMAIL_k3f9a2b7", "<EMAIL_k3f9a2b7>", "EMAIL_aaaaaaaa", "```json\n", *'<> "aA_1請']
+
+
+@MANY
+@given(cut_texts(st.lists(st.sampled_from(_AROUND_PLACEHOLDERS), min_size=1, max_size=8).map("".join)))
+def test_restoring_pieces_gives_what_restoring_the_whole_gives(pieces):
+    memory = MaskMemory()
+    memory.learn([MaskRule("r", frozenset({"EMAIL"}), None, {"<EMAIL_k3f9a2b7>": 'a"@b.co'})])
+    restore = Restorer([memory]).restore
+    assert "".join(filtered(pieces, Restoring(restore))) == restore("".join(pieces))
 
 
 def test_prose_comes_back_as_it_was_cut_and_one_piece_late():

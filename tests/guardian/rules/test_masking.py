@@ -6,6 +6,7 @@ import logging
 import re
 import threading
 from contextlib import closing
+from urllib.parse import quote
 
 import anthropic
 import openai
@@ -303,10 +304,27 @@ def test_a_placeholder_in_the_history_is_not_masked_again(guard_under, ask, sent
     assert json.loads(sent()[0]).popitem()[1] == json.loads(once).popitem()[1]
 
 
-def test_a_tool_gets_the_value_of_a_placeholder_that_lost_its_brackets(guard_under, ask):
+@pytest.mark.parametrize(
+    ("mangle", "wanted"),
+    [
+        (lambda placeholder: placeholder[1:-1], EMAIL),
+        (str.upper, EMAIL),
+        (str.lower, EMAIL),
+        (lambda placeholder: f"/find?q={quote(placeholder)}", "/find?q=ada%40example.com"),
+    ],
+    ids=["bare", "upper", "lower", "in a URL"],
+)
+def test_a_tool_gets_the_value_of_a_placeholder_that_the_model_rewrote(mangle, wanted, guard_under, ask):
     with guard_under().scope():
-        answer = ask(EMAIL, answer=calling("send", key=lambda request: placeholders(request)[0][1:-1]))
-    assert arguments_of(answer) == {"send": EMAIL}
+        answer = ask(EMAIL, answer=calling("send", key=lambda request: mangle(placeholders(request)[0])))
+    assert arguments_of(answer) == {"send": wanted}
+
+
+@pytest.mark.parametrize("around", ['{"to": "%s"}', "[Write](mailto:%s)"])
+def test_an_answer_gets_the_value_of_a_placeholder_that_lost_its_brackets(around, guard_under, ask):
+    with guard_under().scope():
+        answer = ask(EMAIL, answer=lambda request: Answer(around % placeholders(request)[0][1:-1]))
+    assert answer.content == around % EMAIL
 
 
 def test_a_value_can_be_a_key_of_a_tools_arguments(guard_under, ask, provider):
@@ -321,7 +339,7 @@ def test_a_value_can_be_a_key_of_a_tools_arguments(guard_under, ask, provider):
     assert EMAIL not in provider.requests[-1].text and len(placeholders(provider.requests[-1])) == 1
 
 
-@pytest.mark.parametrize("made_up", ["<EMAIL_abcdefgh>", "<EMAIL_1>", "<PHONE_k3f9a2b7>"])
+@pytest.mark.parametrize("made_up", ["<EMAIL_abcdefgh>", "<EMAIL_1>", "<PHONE_k3f9a2b7>", "EMAIL_k3f9a2b7"])
 @pytest.mark.parametrize("prompt", [EMAIL, "Nothing personal."])
 def test_a_made_up_placeholder_stays_in_text_and_reaches_no_trusted_tool(made_up, prompt, guard_under, ask):
     verdicts = []

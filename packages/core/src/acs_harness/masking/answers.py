@@ -5,22 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from urllib.parse import quote, unquote
 
 from acs_harness.formats.content import Content, Part, editables_in, plain
 from acs_harness.masking.memory import MaskMemory
 from acs_harness.masking.rewriting import rewrite, text_of
-from acs_harness.protocol.placeholders import LABEL, PLACEHOLDER
+from acs_harness.protocol.placeholders import LABEL, PLACEHOLDER, PLACEHOLDER_OR_BARE
 from acs_harness.text.documents import holds_json
 from acs_harness.text.locating import locate, plain_texts
 from acs_harness.text.matchers import Matcher
 from acs_harness.text.spans import Span, replace, resolve
 
-_PLACEHOLDER = re.compile(PLACEHOLDER)
-# A model may take the brackets for those around an address, and leave them out of a tool's argument.
-_PLACEHOLDER_OR_BARE = re.compile(rf"{PLACEHOLDER}|\b{PLACEHOLDER[1:-1]}\b")
-_LOOKALIKE = re.compile(rf"<({LABEL})_([a-z0-9]{{1,16}})>")
+_IN_TEXT = re.compile(PLACEHOLDER_OR_BARE, re.ASCII)
+# For a tool, a model may also change the case, or put a placeholder in a URL.
+_IN_ARGUMENTS = re.compile(rf"%3C{PLACEHOLDER[1:-1]}%3E|{PLACEHOLDER_OR_BARE}", re.ASCII | re.IGNORECASE)
+# With no brackets, only a tail that mixes digits and letters is unlike a name in code.
+_LOOKALIKE = re.compile(
+    rf"<({LABEL})_([a-z0-9]{{1,16}})>|\b({LABEL})_(?=[a-z0-9]{{0,6}}\d[a-z])([a-z0-9]{{8}})\b"
+)
 # Every placeholder has this, however JSON escapes its brackets.
-_TAIL = re.compile("_[a-z0-9]{8}")
+_TAIL = re.compile("_[A-Za-z0-9]{8}")
 _FENCED = re.compile(r"(\s*```(?:json)?\n)(.*)(```\s*)", re.DOTALL)
 _HOSTED_PARTS = ("server_tool_call", "server_tool_call_response")
 
@@ -73,10 +77,12 @@ class Restorer:
         return False
 
     def _is_made_up(self, match: re.Match[str], labels: set[str]) -> bool:
-        if any(match[0] in memory.by_placeholder for memory in self._memories):
+        if any(_as_made(match[0]) in memory.by_placeholder for memory in self._memories):
             return False
+        if match[3]:
+            return match[3] in labels
         # Templates and code hold words such as <DB_hostname>, so two of three signs are needed.
-        label, tail = match.groups()
+        label, tail = match[1], match[2]
         return (label in labels) + (len(tail) == 8) + (not tail.isalpha()) >= 2
 
 
@@ -93,7 +99,13 @@ def _arguments_of(call: Part, content: Content) -> object:
 
 
 def _known_placeholders(memory: MaskMemory, tool: str | None, text: str) -> Iterator[Span]:
-    for match in (_PLACEHOLDER if tool is None else _PLACEHOLDER_OR_BARE).finditer(text):
-        masked = memory.by_placeholder.get(f"<{match[0].strip('<>')}>")
+    for match in (_IN_TEXT if tool is None else _IN_ARGUMENTS).finditer(text):
+        masked = memory.by_placeholder.get(_as_made(match[0]))
         if masked is not None and (tool is None or memory.may_give(masked, tool)):
-            yield Span(*match.span(), Matcher("", replacement=masked.value))
+            value = quote(masked.value, safe="", errors="replace") if "%" in match[0] else masked.value
+            yield Span(*match.span(), Matcher("", replacement=value))
+
+
+def _as_made(written: str) -> str:
+    label, _, tail = unquote(written).strip("<>").rpartition("_")
+    return f"<{label.upper()}_{tail.lower()}>"

@@ -9,9 +9,11 @@ from typing import Any
 from acs_harness.errors import CannotApply
 from acs_harness.protocol.pointer import parse_pointer
 
-# Both patterns mean the same to RE2 and to `re`.
+# These patterns mean the same to RE2 and to `re`.
 LABEL = "[A-Z][A-Z0-9_]{0,31}"
 PLACEHOLDER = f"<{LABEL}_[a-z0-9]{{8}}>"
+# A model may take the brackets for markup, and leave them out.
+PLACEHOLDER_OR_BARE = rf"{PLACEHOLDER}|\b{PLACEHOLDER[1:-1]}\b"
 # A shorter value is masked only where a rule finds it. Elsewhere it is too likely to be another word.
 SHORTEST_SOUGHT = 4
 # What a model writes in answer to these, then or later, can name a placeholder. On the rest, masks redact.
