@@ -5,6 +5,7 @@ import json
 import litellm
 import litellm.google_genai
 import pytest
+from pydantic import BaseModel, Field
 
 from acs_harness import Denied
 from acs_harness_litellm import LiteLLMDenied
@@ -183,3 +184,21 @@ async def test_what_only_the_wire_can_read_is_refused_without_it(install, wire, 
     with pytest.raises(Denied) as refusal:
         await litellm.acompact_responses(input=MESSAGES, **on(provider, OPENAI))
     assert ("No." if wire else "Leave wire") in refusal.value.reasoning and not provider.requests
+
+
+class Reply(BaseModel):
+    code: str = Field(description=f"Such as {SECRET}")
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        ("responses", {"input": "Hello", "text_format": Reply}),
+        ("completion", {"messages": MESSAGES, "documents": [{"text": SECRET}]}),
+    ],
+)
+def test_text_beside_the_messages_is_shown(install, wire, guardian, provider, function, arguments):
+    install(wire=wire, send_content=True)
+    getattr(litellm, function)(**arguments, **on(provider, OPENAI))
+    assert SECRET in provider.requests[0].text
+    assert SECRET in str(guardian.received("modelCallRequest")[0].payload)

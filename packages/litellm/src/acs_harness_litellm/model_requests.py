@@ -32,9 +32,15 @@ _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _COMMON = " ".join(("tools", "stream", "temperature", *_LIMITS))
 # For each shape of call: its codec, or else its operation, and the arguments that are shown.
 _SHAPES: dict[str, tuple[Any, str]] = {
-    "chat": (ChatRequest, f"messages functions response_format prediction reasoning_effort {_COMMON}"),
+    "chat": (
+        ChatRequest,
+        f"messages documents functions response_format prediction reasoning_effort {_COMMON}",
+    ),
     "text_completion": (CompletionRequest, f"prompt suffix {_COMMON}"),
-    "responses": (ResponsesRequest, f"input instructions prompt text previous_response_id {_COMMON}"),
+    "responses": (
+        ResponsesRequest,
+        f"input instructions prompt text text_format previous_response_id {_COMMON}",
+    ),
     "messages": (AnthropicRequest, f"messages system output_format thinking {_COMMON}"),
     "generate_content": (GeminiRequest, "contents tools systemInstruction system_instruction"),
     "embeddings": ("embeddings", "input"),
