@@ -7,7 +7,7 @@ FAULTS = [
         "acs_harness_guardian/engine/access.py",
         (
             "speak-as-any-agent",
-            "if not rights.covers_agent(request.agent):",
+            "if request.continues is None and not rights.covers_agent(request.agent):",
             "if False:",
             "guardian/keys/test_key_rights.py::test_an_agent_or_tenant_is_checked_at_the_handshake_and_at_each_step",
         ),
@@ -19,9 +19,15 @@ FAULTS = [
         ),
         (
             "step-in-any-session",
-            "if not _covers_family(rights, stored, request.session_id):",
+            "if not _may_step_in(request, stored):",
             "if False:",
             "guardian/keys/test_key_rights.py::test_a_session_is_its_owners",
+        ),
+        (
+            "open-any-session-with-a-link",
+            "gateways.is_links_session(request, stored)",
+            "True",
+            "guardian/keys/test_key_rights.py::test_a_link_to_a_keys_own_call_opens_no_other_session",
         ),
         (
             "adopt-any-session",

@@ -187,3 +187,33 @@ def test_a_reset_is_logged_with_its_key_and_cannot_be_replayed(fleet_under, stor
     assert session.call(max_tokens=900)["decision"] == "allow"
     assert ops.handle(reset)["error"]["code"] == -32005
     assert spent(fleet) == {("eu", "ada"): 1000}
+
+
+def link_of(app):
+    return app.call("alias", provider="gateway", extra={"gateways": ["gateway"]})["policy_data"]["link"]
+
+
+def test_a_link_to_a_keys_own_call_opens_no_other_session(fleet):
+    owner = fleet.session("billing", agent="billing", tenant="eu").start()
+    linked = fleet.session("billing", agent="billing", marks={"link": link_of(owner)}).start()
+    owner.tool("crm")
+    marks = {"link": link_of(fleet.session("support", **SUPPORT).start())}
+    for session in (owner, linked):
+        assert is_refused(fleet.session("support", session.id, marks=marks, **SUPPORT).hello())
+    gateway = fleet.session("support", marks=marks, **SUPPORT).start()
+    assert is_refused(adopt(gateway, owner.id, "support-1"))
+    assert is_refused(adopt(gateway, new_id(), "billing"))
+    assert owner.call()["reason_codes"] == ["inhouse"]
+
+
+def test_a_gateways_key_needs_the_applications_tenant_and_not_its_agent(fleet):
+    def gateway_for(app):
+        return fleet.session("support", agent="support-proxy", marks={"link": link_of(app.start())})
+
+    assert is_refused(gateway_for(fleet.session("billing", **BILLING)).hello())
+    gateway = gateway_for(fleet.session("billing", agent="billing", tenant="eu", user="ada")).start().start()
+    helper_id = new_id()
+    assert adopt(gateway, helper_id, "support-proxy")["decision"] == "allow"
+    fleet.session("support", helper_id, **gateway.metadata).start()
+    assert gateway.result(gateway.call(), used=(1, 2))["decision"] == gateway.end()["decision"] == "allow"
+    assert spent(fleet) == {("eu", "ada"): 3}

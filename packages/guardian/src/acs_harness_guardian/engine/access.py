@@ -5,7 +5,7 @@ from __future__ import annotations
 from acs_harness.emitter.sessions import SessionName, named_id
 from acs_harness.protocol import methods
 from acs_harness_guardian import rpc
-from acs_harness_guardian.engine import addresses
+from acs_harness_guardian.engine import addresses, gateways
 from acs_harness_guardian.engine.stored import Stored
 from acs_harness_guardian.keys.rights import Rights
 from acs_harness_guardian.rpc import Request, RpcError
@@ -36,7 +36,8 @@ def trespass(request: Request, stored: Stored) -> str | None:
     if not rights.is_limited:
         return None
     key = f"The key `{rights.key_id}`"
-    if not rights.covers_agent(request.agent):
+    # A gateway speaks as the application's agent. Its own agent was checked when it showed the link.
+    if request.continues is None and not rights.covers_agent(request.agent):
         return f"{key} may not speak as this agent. Change the agent's name, or the key's `agents`."
     if not rights.covers_tenant(request.tenant):
         if request.tenant:
@@ -44,7 +45,7 @@ def trespass(request: Request, stored: Stored) -> str | None:
         return (
             f"{key} has `tenants`, and this step names no tenant. Give guard.scope() one, or doctor --tenant."
         )
-    if not _covers_family(rights, stored, request.session_id):
+    if not _may_step_in(request, stored):
         return f"{key} may not step in this session."
     # A session of an older release has no owner until its next handshake.
     session = stored.session(request.session_id)
@@ -90,6 +91,14 @@ def evict_squatter(hello: Request, stored: Stored) -> list[Effect]:
     return [Expect(place, (stored.get(place) or {}).get("agent"), "agent") for place in places] + [
         Delete(place) for place in places
     ]
+
+
+def _may_step_in(request: Request, stored: Stored) -> bool:
+    """Any key can get a link to a call of its own, so a link opens no session that is another's."""
+    if request.continues is None:
+        return _covers_family(request.rights, stored, request.session_id)
+    owner = _owner(stored, request.session_id)
+    return owner is None or request.rights.covers(*owner) or gateways.is_links_session(request, stored)
 
 
 def _covers_family(rights: Rights, stored: Stored, session_id: str) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import hmac
 import secrets
-from dataclasses import replace
 
 import orjson
 
@@ -89,8 +88,13 @@ def take_over(request: Request, stored: Stored) -> None:
     if not rights.covers_tenant(continued["tenant"]):
         reason = f"The key `{rights.key_id}` does not cover the tenant of the call that it continues."
         raise RpcError(rpc.SESSION_REFUSED, reason, reason=f"{reason} Add it to the key's `tenants`.")
-    request.rights = replace(rights, agents=None)
     _speak_as(request, continued, is_open=_linked_call(request, stored) is not None)
+
+
+def is_links_session(request: Request, stored: Stored) -> bool:
+    """Whether the request's session was opened with the link that the request shows."""
+    record, link = (stored.session(request.session_id) or {}).get("link"), read_link(request.marks["link"])
+    return record is not None and link is not None and hmac.compare_digest(record["digest"], _digest(link))
 
 
 def join(hello: Request, stored: Stored) -> list[Effect]:
