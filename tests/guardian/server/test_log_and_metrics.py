@@ -156,3 +156,9 @@ def test_the_report_shows_a_watched_rule_that_could_not_be_evaluated(fleet_under
     assert (rule["name"], rule["unevaluated"], rule["would_block"]) == ("trial", 1, 0)
     main(["report", str(fleet.log)])
     assert "could not be evaluated" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_rule_with_two_actions_is_counted_by_the_stronger(fleet_under):
+    fleet = fleet_under("- {id: both, ask: Sure., max_tokens: 5}")
+    assert fleet.session().start().call()["decision"] == "ask"
+    assert fleet.metrics()["rule_decisions_total", "modelCallRequest", "ask", "both"] == 1

@@ -61,6 +61,10 @@ class Ruling:
             return "allow"
         return max((decision for _, decision, _ in self.findings), key=_STRENGTH.__getitem__)
 
+    def decision_of(self, rule_id: str) -> str:
+        """A rule with several actions has a finding for each."""
+        return max((made for acted, made, _ in self.findings if acted == rule_id), key=_STRENGTH.__getitem__)
+
     def add(self, rule: Rule, decision: str, reason: str, *, notify: bool = True) -> None:
         """A watched rule is only reported. Pass `notify=False` when the rule itself is what went wrong."""
         if rule.watch:

@@ -61,9 +61,8 @@ class Metrics:
         if plan is None:
             return
         if references := result.get("policy_references"):
-            made = {rule_id: decision for rule_id, decision, _ in plan.ruling.findings}
             for rule_id in (reference["rule_id"] for reference in references):
-                self._rules(hook, rule_id, _outcome(made[rule_id], watched=watches)).inc()
+                self._rules(hook, rule_id, _outcome(plan.ruling.decision_of(rule_id), watched=watches)).inc()
         for entry in result.get("policy_data", {}).get("watched", ()):
             self._rules(hook, entry["rule_id"], _outcome(entry["decision"], watched=True)).inc()
         if request.method == methods.MODEL_CALL_RESULT:
