@@ -12,6 +12,7 @@ from acs_harness import Denied, Guard
 from acs_harness_guardian.keys.keyring import Keyring
 from acs_harness_guardian.server.app import create_app
 from tests.guardian.client import KEY_ID, SECRET, Session, over_http
+from tests.guardian.fleet import Fleet
 
 RELEASED = Path(__file__).parents[2] / "compatibility/stored/audit-1.jsonl"
 CRM = """- {id: crm, hook: toolCallRequest, when: 'tool.name == "crm"', label: customer}"""
@@ -161,3 +162,34 @@ def test_an_audit_file_replays_with_the_applications_labels(replay, policy, prov
     assert replay(audit, *rules, STAY) == ({"calls": 4, "newly_blocked": 1}, ["stay"])
     assert replay(audit, rules[1]) == ({"calls": 4, "changed": 3}, ["cap"])
     assert replay(audit, *rules, "- {id: plan, when: has(context.plan), deny: No.}")[0]["undecided"] == 3
+
+
+def test_the_same_policy_changes_nothing_across_resets_tenants_and_a_parents_end(replay, policy, cleanup):
+    rules = [
+        "- {id: each, budget: {calls: 1, per: user}}",
+        "- {id: tools, hook: toolCallRequest, budget: {calls: 1, per: session}}",
+    ]
+    fleet = Fleet(policy(*rules), None, cleanup)
+    eu, us = (fleet.session("billing", agent="billing", tenant=tenant).start() for tenant in ("eu", "us"))
+    assert [each.call()["decision"] for each in (eu, us, eu)] == ["allow", "allow", "deny"]
+    fleet.admin("ops", "resetBudget", rule="each", user="", tenant="eu")
+    assert [each.call()["decision"] for each in (eu, us)] == ["allow", "deny"]
+    parent = fleet.session().start()
+    child = parent.spawn()
+    parent.tool("crm")
+    parent.end()
+    assert child.tool("crm")["decision"] == "deny"
+    assert replay(fleet.log, *rules) == ({"calls": 7}, [])
+
+
+def test_a_route_is_where_a_recorded_call_to_it_went(replay, policy, cleanup):
+    move = "- {id: move, reroute: {route: inhouse}}"
+    fleet = Fleet(policy(move), None, cleanup)
+    session = fleet.session()
+    hello = session.hello_payload()
+    hello["x_harness"]["route_servers"] = {"inhouse": {"address": "llm.internal", "port": 443}}
+    session.send("handshake/hello", **hello)
+    session.result(session.call())
+    only_there = """- {id: there, when: 'server.address != "llm.internal"', deny: No.}"""
+    assert replay(fleet.log, move, only_there) == ({"calls": 1}, [])
+    assert replay(fleet.log, move.replace("inhouse", "new"), only_there)[0] == {"calls": 1, "undecided": 1}

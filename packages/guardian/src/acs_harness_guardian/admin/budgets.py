@@ -102,7 +102,7 @@ def _accounts(request: AdminRequest) -> list[Account]:
     for rule_id, budget in budgets.items():
         name, current = account_name(rule_id, budget), period_start(budget.every, now)
         # The key of an account tells whose it is, to one who names the owner.
-        named = owner_of(budget.per, **wanted)
+        named = owner_of(budget.per, tenant_bound=False, **wanted)
         named_address = account_address(rule_id, budget, named) if budget.per in wanted else None
         for address, record in stored.items():
             if name not in record["spent"]:

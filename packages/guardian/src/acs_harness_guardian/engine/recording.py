@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from acs_harness.protocol import methods
-from acs_harness_guardian import rpc
 from acs_harness_guardian.engine.family import TOOLS
 from acs_harness_guardian.engine.received import ReceivedStep
 from acs_harness_guardian.rpc import Json
@@ -12,7 +10,7 @@ from acs_harness_guardian.rpc import Json
 def own_variables(step: ReceivedStep) -> Json:
     """As they were before the step. The harness knows the rest (`protocol/variables.py`)."""
     found: Json = {"session.tools": step.family.names(TOOLS), "session.labels": list(step.labels)}
-    if step.method == methods.KNOWLEDGE_RETRIEVAL:
-        found["source.name"] = rpc.optional(step.member("source"), "name", str)
+    # It chooses the `per: user` account of a call that has no user.
+    found["tenant_bound"] = step.tenant_bound and not step.request.user
     # `key` is there even if empty: it tells these lines from those of a Guardian that says nothing.
     return {"key": step.value_of("key")} | {name: value for name, value in found.items() if value}

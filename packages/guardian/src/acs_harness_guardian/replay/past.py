@@ -1,4 +1,4 @@
-"""The state that the new policy would have built up: budgets, and the labels of conversations."""
+"""The state that the new policy would have built up: budgets, routes, and the labels of conversations."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acs_harness_guardian.logs.lines import Line
+from acs_harness_guardian.rules.step import Server
 from acs_harness_guardian.state.effects import Draft, Effect
 from acs_harness_guardian.state.records import Address, Kind, Record
 
@@ -42,11 +43,24 @@ class Accounts:
         for address, (record, _) in draft.writes.items():
             if record is None:
                 self._passing.pop(address, None)
+                self._lasting.pop(address, None)
             elif address.kind is Kind.BUDGET:
                 self._lasting[address] = record
             else:
                 keep(self._passing, address, record)
         return draft.left
+
+
+class Routes(OrderedDict[str, Server | None]):
+    """Every route is taken to exist. Its server is known once a recorded call has been moved there."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def learn(self, line: Line) -> None:
+        asked, sent = line.asked, line.sent
+        if asked and sent and sent.address and sent.provider != asked.provider:
+            keep(self, sent.provider, (sent.address, sent.port or 0))
 
 
 @dataclass(slots=True)

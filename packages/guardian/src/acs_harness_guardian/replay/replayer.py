@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import cast
 
 from acs_harness.protocol import methods
+from acs_harness_guardian.admin.budgets import OWNERS, RESET_EVENT
 from acs_harness_guardian.engine.decide import may_hold_later
 from acs_harness_guardian.engine.settlement import never_ran, release, settle
 from acs_harness_guardian.logs.lines import Line
 from acs_harness_guardian.policy import Policy
 from acs_harness_guardian.replay.changes import Changes, Comparison, Treatment
 from acs_harness_guardian.replay.outcomes import Attempt, attempt
-from acs_harness_guardian.replay.past import Accounts, Session, Sessions, keep
+from acs_harness_guardian.replay.past import Accounts, Routes, Session, Sessions, keep
 from acs_harness_guardian.replay.steps import (
     RecordedResult,
     answer_values,
@@ -61,12 +62,14 @@ class Replayer:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.changes = Changes()
-        self._accounts, self._sessions = Accounts(), Sessions()
+        self._accounts, self._sessions, self._routes = Accounts(), Sessions(), Routes()
         self._open: OrderedDict[str, _Call] = OrderedDict()
         # The last question of each session, method and tool.
         self._questions: OrderedDict[tuple[str, str, str], Line] = OrderedDict()
 
     def add(self, line: Line) -> None:
+        if line.event == RESET_EVENT:
+            self._reset(line)
         if line.method not in self.policy.rules_at or line.event in _OTHER_EVENTS:
             return
         session = self._sessions.of(line)
@@ -80,11 +83,18 @@ class Replayer:
                 self._sessions.adopt(session, session.turn_id or line.turn, child)
         elif line.method == methods.SESSION_END:
             self._sessions.end(line)
-            self._accounts.commit([Delete(Address(Kind.FAMILY, line.session))])
 
     def finish(self) -> None:
         while self._open:
             self._count(self._open.popitem(last=False)[1])
+
+    def _reset(self, line: Line) -> None:
+        names = {name: line.record.get(name) or "" for name in OWNERS}
+        for rule, limit in self.policy.budgets:
+            if rule.id in line.rules:
+                # The calls with no user can have an account for each tenant.
+                owner = budget.owner_of(limit.per, **names, tenant_bound=True)
+                self._accounts.commit([Delete(budget.account_address(rule.id, limit, owner))])
 
     def _request(self, line: Line, session: Session) -> None:
         # With no id, the request could not be described. In watch mode it is then sent without its content.
@@ -98,6 +108,9 @@ class Replayer:
             unknown.open_rules.add(NEVER_JUDGED)
             self.changes.add(unknown, is_call=True)
             return
+        # Version 1 has no address for a route.
+        if self.policy.version > 1:
+            self._routes.learn(line)
         if earlier := self._open.pop(line.supersedes, None):
             self._accounts.commit(release(earlier.reservation))
             if earlier.session is not session:
@@ -214,6 +227,8 @@ class Replayer:
                 family_id=session.family_id,
                 turn_id=session.turn_id or line.turn or line.request_id,
                 detached=line.record.get("detached") is True,
+                tenant_bound=variables_of(line).get("tenant_bound") is True,
+                routes=self._routes,
                 **settings,
             )
 

@@ -127,10 +127,13 @@ def account_address(rule_id: str, budget: Budget, owner: dict[str, str]) -> Addr
     return Address(Kind.BUDGET, digest_key(account_name(rule_id, budget), *owner.values()))
 
 
-def owner_of(per: str, *, agent: str = "", tenant: str = "", user: str = "") -> dict[str, str]:
+def owner_of(
+    per: str, *, agent: str = "", tenant: str = "", user: str = "", tenant_bound: bool = False
+) -> dict[str, str]:
     if per == "user":
-        # Two tenants may each have an "alice". Calls with no user share one account.
-        return {"per": per, "tenant": tenant if user else "", "user": user}
+        # Two tenants may each have an "alice". Calls with no user share one account, unless their key
+        # is bound to tenants.
+        return {"per": per, "tenant": tenant if user or tenant_bound else "", "user": user}
     return {"per": per, per: tenant if per == "tenant" else agent}
 
 
@@ -183,9 +186,7 @@ def _account(rule: Rule, budget: Budget, step: Step) -> tuple[Address, int, dict
     if budget.per == "turn":
         return turn_address(step.family_id, step.turn_id), DAY, None
     agent, tenant, user = map(step.value_of, ("agent", "tenant", "user.id"))
-    owner = owner_of(budget.per, agent=agent, tenant=tenant, user=user)
-    if step.tenant_bound and budget.per == "user":
-        owner["tenant"] = tenant
+    owner = owner_of(budget.per, agent=agent, tenant=tenant, user=user, tenant_bound=step.tenant_bound)
     return account_address(rule.id, budget, owner), _LIFE[budget.every], owner
 
 
