@@ -200,6 +200,13 @@ def test_uploads_are_redacted_and_free_under_version_2(guard_for, provider):
     assert [b"It is [REDACTED]." in request.body for request in provider.requests] == [True] * 5
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_uploaded_file_is_redacted_in_its_own_encoding(guard_for, host, encoding):
+    with guard_for(2, REDACT).scope():
+        host.post("https://api.openai.com/v1/files", files={"file": ("a.csv", "é,hunter2".encode(encoding))})
+    assert b"\r\n\r\n%s\r\n" % "é,[REDACTED]".encode(encoding) in host.got[0]
+
+
 def test_what_a_search_finds_is_redacted_under_version_2(guard_for, host):
     with guard_for(2, REDACT | {"hook": "modelCallResult"}).scope():
         found = host.post("https://api.openai.com/v1/vector_stores/vs_1/search", json={"query": "a"})

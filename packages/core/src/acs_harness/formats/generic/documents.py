@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import json
 import re
 import zlib
 from collections.abc import Callable
@@ -13,13 +15,15 @@ from acs_harness.formats.bedrock.event_stream import Frame, FrameSplitter
 from acs_harness.formats.content import Media
 from acs_harness.formats.json_body import dump, parse
 from acs_harness.formats.sse import Event, ServerSentEvent, Splitter, SseSplitter, is_event_stream
+from acs_harness.text.files import bytes_of, text_of
 
 _OPENS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*[{\["]')
 _OPENS_EVENTS = re.compile(rb"\s*(?:data|event):")
 _JSON_LINES = re.compile(r"ndjson|jsonl|stream\+json|json-seq")
 _MEDIA_TYPES = ("image/", "audio/", "video/", "application/pdf")
-# Text has no NUL byte, and nearly every other file has one this early.
+# Text has no NUL byte unless it is UTF-16, and nearly every other file has one this early.
 _SNIFFED_BYTES = 8192
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Document:
@@ -36,8 +40,9 @@ class Document:
             with suppress(Unreadable):
                 self.box, self.is_json = [parse(data, "it")], True
         if not self.is_json:
-            is_media = (mime_type or "").startswith(_MEDIA_TYPES) or b"\0" in data[:_SNIFFED_BYTES]
-            self.box = [Media(data, mime_type) if is_media else data.decode(errors="replace")]
+            is_binary = b"\0" in data[:_SNIFFED_BYTES] and not data.startswith(_UTF_16_MARKS)
+            is_media = is_binary or (mime_type or "").startswith(_MEDIA_TYPES)
+            self.box = [Media(data, mime_type) if is_media else text_of(data)]
 
     @property
     def value(self) -> Any:
@@ -47,13 +52,13 @@ class Document:
         """The new bytes, or None if nothing has changed."""
         if self.is_json:
             return None if self.value == parse(self._data, "it") else dump(self.value)
-        if isinstance(self.value, Media) or self.value == self._data.decode(errors="replace"):
+        if isinstance(self.value, Media) or self.value == text_of(self._data):
             return None
         try:
-            self._data.decode()
+            self._data.decode(json.detect_encoding(self._data))
         except UnicodeDecodeError:
-            raise CannotApply("text that is not UTF-8 cannot be edited") from None
-        return str(self.value).encode(errors="replace")
+            raise CannotApply("text that is not UTF-8 or UTF-16 cannot be edited") from None
+        return bytes_of(str(self.value), like=self._data)
 
     def encode(self) -> bytes:
         edited = self.edited()
