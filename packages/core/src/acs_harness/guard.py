@@ -183,7 +183,7 @@ class Guard:
     def _judge_retrieved(self, source: str, texts: Iterable[str], query: str | None) -> Flow[list[str]]:
         if not (isinstance(source, str) and source and isinstance(query, str | None)):
             raise ConfigError('source must be a name, such as "contracts", and query a string or None.')
-        found = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else None
+        found = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str | dict) else None
         if found is None or not all(isinstance(text, str) for text in found):
             raise ConfigError("texts must be a list of strings. For documents, pass the text of each.")
         return judge_retrieval(run_under(self._harness), source, found, query)
