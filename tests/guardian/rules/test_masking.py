@@ -296,6 +296,23 @@ def test_a_tool_gets_a_value_only_if_each_rule_that_found_it_says_so(guard_under
         assert given == {"send": EMAIL, "log": placeholder}
 
 
+@pytest.mark.parametrize("together", [True, False], ids=["one request", "a later request"])
+def test_a_value_is_masked_whole_where_a_rule_finds_only_a_part_of_it(together, guard_under, ask, sent):
+    contact = f"{NAME} <{EMAIL}>"
+    record, prose = json.dumps({"customer_name": contact}), f"Ask {contact}, or just {EMAIL}."
+    with guard_under().scope():
+        if not together:
+            ask(record)
+        assert ask(*[record] * together, prose).content == prose
+    assert re.fullmatch(r"Ask <VALUE_\w+>, or just <EMAIL_\w+>\.", sent()[-1])
+
+
+def test_a_match_that_takes_in_a_placeholders_bracket_is_not_masked(guard_under, ask, sent):
+    with guard_under(r"- {id: m, mask: {pattern: '<\w+'}}").scope():
+        ask("Hi <VALUE_k3f9a2b7>")
+    assert sent() == ["Hi <VALUE_k3f9a2b7>"]
+
+
 def test_a_placeholder_in_the_history_is_not_masked_again(guard_under, ask, sent):
     with guard_under("- {id: m, mask: {pattern: '[a-z0-9]{8}', keys: [customer_name]}}").scope():
         ask(RECORD)

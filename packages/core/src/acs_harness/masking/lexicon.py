@@ -24,6 +24,10 @@ _TOKEN = re.compile(rf"{PLACEHOLDER}|{MEDIA_PATTERN}|{_LETTER}+|\S")
 _FEW = 64
 
 
+def tokens_of(value: str) -> set[str]:
+    return set(_TOKEN.findall(value))
+
+
 class Lexicon(Generic[T]):
     """The values to find. Each is kept with a `T`, which a search gives back."""
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from acs_harness.errors import CannotApply
 from acs_harness.limits import MAX_MASKED_VALUES
-from acs_harness.masking.lexicon import Lexicon
+from acs_harness.masking.lexicon import Lexicon, tokens_of
 from acs_harness.protocol.placeholders import MaskRule
 
 
@@ -18,6 +19,7 @@ class MaskedValue:
     value: str
     # The rules that have found it.
     rule_ids: set[str] = field(default_factory=set)
+    tokens: set[str] = field(default_factory=set)
 
 
 class MaskMemory:
@@ -26,6 +28,8 @@ class MaskMemory:
     def __init__(self) -> None:
         self.by_placeholder: dict[str, MaskedValue] = {}
         self.lexicon: Lexicon[MaskedValue] = Lexicon()
+        # How many values have each token.
+        self._uses: Counter[str] = Counter()
         # Each rule as it last held, without its values.
         self.rules: dict[str, MaskRule] = {}
 
@@ -40,6 +44,12 @@ class MaskMemory:
                     raise CannotApply("two values of this conversation have the same placeholder")
                 masked.rule_ids.add(rule.id)
                 self.lexicon.add(value, masked)
+                if not masked.tokens:
+                    masked.tokens = tokens_of(value)
+                    self._uses.update(masked.tokens)
+
+    def may_be_part_of_another(self, masked: MaskedValue) -> bool:
+        return all(self._uses[token] > 1 for token in masked.tokens)
 
     def may_give(self, masked: MaskedValue, tool: str) -> bool:
         """Whether every rule that has found the value lets this tool have it."""
@@ -50,7 +60,8 @@ class MaskMemory:
         lexicon: Lexicon[MaskedValue] = Lexicon()
         for masked in kept.values():
             lexicon.add(masked.value, masked)
-        self.by_placeholder, self.lexicon = kept, lexicon
+        uses = Counter(token for masked in kept.values() for token in masked.tokens)
+        self.by_placeholder, self.lexicon, self._uses = kept, lexicon, uses
 
 
 # Each memory goes when its conversation does.

@@ -65,7 +65,7 @@ class Masker:
         self._placeholders = placeholders
         self._for_good = for_good
         self._labels = {matcher: label_for(matcher.kind) for matcher in finders}
-        self._bare = re.compile(f"(?:{'|'.join(set(self._labels.values()))})_[a-z0-9]{{8}}")
+        self._placed = re.compile(f"<?(?:{'|'.join(set(self._labels.values()))})_[a-z0-9]{{8}}>?")
         # A span that is to be masked gets a matcher of its own, which stands for a label and some rules.
         self._masks: dict[Matcher, tuple[str, frozenset[str]]] = {}
         # What each rule has masked, by placeholder.
@@ -106,7 +106,7 @@ class Masker:
     def _replacement(self, span: Span, value: str) -> str:
         if span.matcher not in self._masks:
             return span.matcher.replacement
-        if value[0] + value[-1] == "<>" and self._bare.fullmatch(value[1:-1]):
+        if value[0] + value[-1] == "<>" and self._placed.fullmatch(value):
             return value
         self.changed |= self._masks[span.matcher][1]
         return self._placeholder(span.matcher, value)
@@ -120,7 +120,7 @@ class Masker:
 
     def _outside_placeholders(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
         """A history keeps the placeholders that tools were given, and a pattern can match inside one."""
-        ranges = [match.span() for match in self._bare.finditer(text)]
+        ranges = [match.span() for match in self._placed.finditer(text)]
         starts = [start for start, _ in ranges]
 
         def is_inside(span: Span) -> bool:
