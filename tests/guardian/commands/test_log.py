@@ -55,6 +55,18 @@ def test_it_lists_whose_data_went_to_a_provider(command, audit):
     assert output.endswith("Sent to openai:\n  eu/ada: 1 request\n  eu/bob: 1 request\n")
 
 
+def test_a_request_counts_once_and_only_if_it_left(command, tmp_path):
+    where = {"asked": OPENAI, "sent": OPENAI}
+    lines = [
+        verdict("modelCallRequest", user="ada", request_id="seam", **where),
+        verdict("modelCallRequest", user="ada", request_id="wire", supersedes="seam", **where),
+        verdict("modelCallRequest", user="bob", request_id="down", **where),
+        verdict("modelCallResult", user="bob", request_id_ref="down", error_type="not_sent", **where),
+    ]
+    output = command("log", write(tmp_path / "audit.jsonl", lines), "--provider", "openai")[1]
+    assert output.endswith("Sent to openai:\n  ada: 1 request\n")
+
+
 def test_a_refusal_comes_with_its_rule_its_reason_and_its_turn(command, audit):
     status, output, _ = command("log", audit, "--request", "R-1")
     tool, refusal, reason, *_ = output.splitlines()

@@ -5,23 +5,19 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from acs_harness.errors import ConfigError
 from acs_harness.formats.json_body import as_object
 from acs_harness.keys import secret_from_env
-from acs_harness.protocol import methods
 from acs_harness_guardian.display import counted, plain_output, printable
 from acs_harness_guardian.keys.keyring import CURRENT, PREVIOUS
 from acs_harness_guardian.logs.chain import Verifier
 from acs_harness_guardian.logs.dates import Span, read_span
 from acs_harness_guardian.logs.files import add_files_argument, read_lines, stream
 from acs_harness_guardian.logs.lines import Destination, Line, Reader
-from acs_harness_guardian.logs.search import Question
-
-MOST_USERS = 1000
+from acs_harness_guardian.logs.search import Question, Senders
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +79,7 @@ def _print_json(lines: Iterable[Line]) -> int:
 
 def _print_text(lines: Iterable[Line], question: Question) -> int:
     count = 0
-    users: Counter[str] = Counter()
+    senders = Senders()
     for line in lines:
         count += 1
         print(_describe(line))
@@ -92,14 +88,13 @@ def _print_text(lines: Iterable[Line], question: Question) -> int:
         if question.request and question.is_about_request(line):
             facts = {name: line.record.get(name) for name in ("request_id", "policy", "key", "session_name")}
             print("   ", _pairs(facts))
-        if line.method == methods.MODEL_CALL_REQUEST and line.sent:
-            users[line.caller if line.caller in users or len(users) < MOST_USERS else "(others)"] += 1
+        senders.add(line)
     bounds = (("from", question.since), ("before", question.until))
     period = "".join(f" {word} {time:%Y-%m-%d %H:%M:%S} UTC" for word, time in bounds if time)
     print(f"{counted(count, 'line')}{period}.")
-    if question.provider and users:
+    if question.provider and (users := senders.ranked()):
         print(f"Sent to {printable(question.provider)}:")
-        for name, calls in users.most_common():
+        for name, calls in users:
             print(f"  {printable(name or '(no user)')}: {counted(calls, 'request')}")
     return count
 

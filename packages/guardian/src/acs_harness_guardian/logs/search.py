@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,7 @@ from acs_harness_guardian.logs.lines import Line
 
 MAX_EARLIER_STEPS = 500
 MAX_KEPT_LINES = 50_000
+MOST_USERS = 1000
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,31 @@ class Question:
             return True
         where = line.sent or (line.asked if self.blocked or line.gate == "late" else None)
         return where is not None and self.provider.lower() in (where.provider.lower(), where.address.lower())
+
+
+class Senders:
+    """Counts each user's requests. One that never left is not counted, and one at two gates counts once."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        # The user of each counted request that has had no result yet.
+        self._open: OrderedDict[str, str] = OrderedDict()
+
+    def add(self, line: Line) -> None:
+        earlier = self._open.pop(line.supersedes or line.request_id_ref, None)
+        if earlier is not None and (line.supersedes or line.error_type == "not_sent"):
+            self._counts[earlier] -= 1
+        if line.method == methods.MODEL_CALL_REQUEST and line.sent:
+            has_room = line.caller in self._counts or len(self._counts) < MOST_USERS
+            user = line.caller if has_room else "(others)"
+            self._counts[user] += 1
+            if line.request_id:
+                self._open[line.request_id] = user
+            if len(self._open) > MAX_KEPT_LINES:
+                self._open.popitem(last=False)
+
+    def ranked(self) -> list[tuple[str, int]]:
+        return [(user, count) for user, count in self._counts.most_common() if count]
 
 
 class _OpenTurns:
