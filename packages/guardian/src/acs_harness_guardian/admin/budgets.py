@@ -117,7 +117,7 @@ def _accounts(request: AdminRequest) -> list[Account]:
 
 
 def _may_see(rights: Rights, owner: dict[str, str]) -> bool:
-    """An account that all tenants or all agents share is not for a key that has only some."""
+    """A limited key must name the account's agent or tenant among its own, and not just leave it open."""
     if "agent" in owner:
         return rights.covers_agent(owner["agent"]) and (rights.agents is not None or rights.tenants is None)
     return rights.covers_tenant(owner.get("tenant", "")) and (

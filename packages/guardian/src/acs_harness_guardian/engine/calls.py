@@ -39,7 +39,7 @@ def was_withdrawn(plan: Plan) -> bool:
 
 
 def supersede(plan: Plan, call: Record) -> None:
-    """The earlier request stood for this same call. Its result will hold this call's answer."""
+    """Frees what an earlier request for this same call reserved. Its result will repeat this answer."""
     address = addresses.superseded_call(plan.step.request)
     if address and (earlier := plan.step.stored.call(address)) and not earlier.get("withdrawn"):
         plan.always += [Expect(address, earlier), *release(earlier)]

@@ -81,7 +81,7 @@ class Plan:
         return verdict
 
     def _news_for_harness(self) -> Json:
-        """What its copy lacks. Tools that no rule reads are not worth carrying."""
+        """The labels and tools that the harness's copy lacks. Tools are sent only if a rule reads them."""
         family = self.step.family
         added = self._touched
         if self._touched_if_it_goes and self.goes_ahead:

@@ -8,7 +8,7 @@ from acs_harness_guardian.rpc import Json
 
 
 def own_variables(step: ReceivedStep) -> Json:
-    """As they were before the step. The harness knows the rest (`protocol/variables.py`)."""
+    """The variables as they were before the step. `protocol/variables.py` lists those in the request."""
     found: Json = {"session.tools": step.family.names(TOOLS), "session.labels": list(step.labels)}
     # It chooses the `per: user` account of a call that has no user.
     found["tenant_bound"] = step.tenant_bound and not step.request.user

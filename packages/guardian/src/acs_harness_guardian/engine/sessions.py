@@ -167,7 +167,7 @@ def _route_server(name: str, server: Json) -> tuple[str, str, int]:
 
 
 def _name_in_use(session: SessionRecord, generation: int) -> list[Effect]:
-    """It outlasts the marks of ended sessions, so that no process goes back to an earlier one of the name."""
+    """Records which generation has the name, so that no process goes back to one that has ended."""
     if not generation or "name_key" not in session:
         return []
     return [Put(Address(Kind.NAME, session["name_key"]), {"generation": generation}, SESSION_SECONDS)]
