@@ -377,3 +377,19 @@ async def test_the_schema_of_an_output_class_is_judged(guard_under, provider, wi
         assert "output class" in refusal.value.reasoning
     assert not provider.requests
     assert (await run_under({"redact": "Hello"})).value == Code(code="7")
+
+
+async def test_a_filtered_stream_keeps_its_texts_and_reasoning_in_order(guard_under):
+    class Thinking(BaseChatClient):
+        def _inner_get_response(self, **_):
+            async def updates():
+                thought = Content.from_text_reasoning(text="Hm.")
+                for content in ("It is ", SECRET, thought, "Bye."):
+                    content = Content.from_text(content) if isinstance(content, str) else content
+                    yield ChatResponseUpdate(role="assistant", contents=[content])
+
+            return ResponseStream(updates(), finalizer=ChatResponse.from_updates)
+
+    guard = guard_under({"hook": "modelCallResult", "redact": SECRET})
+    response = await ask(Agent(Thinking(), middleware=acs_middleware(guard)), True)
+    assert [each.text for each in response.messages[0].contents] == ["It is [REDACTED]", "Hm.", "Bye."]

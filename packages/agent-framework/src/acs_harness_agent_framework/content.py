@@ -16,6 +16,7 @@ from acs_harness.adapter import (
     as_text,
     parsed_json,
     reasoning_part,
+    spread,
     text_part,
     to_json,
     tool_call_part,
@@ -88,14 +89,18 @@ def media_of(content: Content) -> Media | None:
 
 
 def reworded(holder: Any, text: str, kind: str = "text") -> Any:
-    """A copy of a message or an update, with `text` in the first text's place and no other text."""
+    """A copy of a message or an update whose texts join to `text`. The last ones keep their places."""
     texts, changed = [content for content in holder.contents if content.type == kind], copy.copy(holder)
-    changed.contents = [
-        with_text(content, text) if content.type == kind else content
-        for content in holder.contents
-        if content.type != kind or content is texts[0]
-    ]
-    drop_copies(changed, removed_words(text_of(texts, kind), text))
+    pieces = iter(spread(text, [content.text or "" for content in texts]))
+    removed = removed_words(text_of(texts, kind), text)
+    changed.contents = []
+    for content in holder.contents:
+        if content.type != kind:
+            changed.contents.append(content)
+        elif (piece := next(pieces)) or (not text and content is texts[0]):
+            changed.contents.append(with_text(content, piece))
+            drop_copies(changed.contents[-1], removed)
+    drop_copies(changed, removed)
     return changed
 
 

@@ -8,7 +8,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
-from acs_harness.adapter import Chunk, MethodCall, MethodSeamCall, Unreadable
+from acs_harness.adapter import Chunk, MethodCall, MethodSeamCall, Unreadable, spread
 from acs_harness_google_adk.content import parts_of, text_of
 from acs_harness_google_adk.destinations import backend_of
 from acs_harness_google_adk.model_answers import COPIES, Answer
@@ -48,9 +48,13 @@ class LlmCall(MethodSeamCall):
         return Chunk(text_of(item.content), reasoning, waits=ends, fixed=fixed)
 
     def with_text(self, item: Any, text: str, reasoning: str, *, alone: bool) -> LlmResponse:
-        unplaced, parts = {False: text, True: reasoning}, []
+        texts, parts = [part for part in parts_of(item.content) if part.text is not None], []
+        pieces = {
+            thought: iter(spread(whole, [part.text or "" for part in texts if bool(part.thought) == thought]))
+            for thought, whole in ((False, text), (True, reasoning))
+        }
         for part in parts_of(item.content):
-            new = None if part.text is None else unplaced.pop(bool(part.thought), "")
+            new = None if part.text is None else next(pieces[bool(part.thought)])
             parts += [part.model_copy(update={"text": new})] if new or not alone else []
         content = types.Content(role=item.content.role, parts=parts)
         return (
