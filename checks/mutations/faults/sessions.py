@@ -15,7 +15,8 @@ FAULTS = [
             "take-an-unserved-session-for-quiet",
             "sessions.serves_every_rule(policy, session)",
             "True",
-            "guardian/engine/test_quiet_steps.py",
+            "guardian/engine/test_quiet_steps.py::"
+            "test_it_is_refused_once_the_caller_needs_what_the_harness_does_not_send",
         ),
     ),
     *in_file(

@@ -65,7 +65,3 @@ DESTINATION = frozenset({"model.name", "model.provider", "server.address", "serv
 TEXT = frozenset({"text", "detected"})
 # These can hold a prompt or a secret, so they are never kept.
 CONTENT = TEXT | {"tool.args", "context"}
-
-
-def all_but(known: frozenset[str]) -> frozenset[str]:
-    return frozenset(VARIABLES) - known
