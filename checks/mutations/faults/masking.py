@@ -84,4 +84,13 @@ FAULTS = [
             "guardian/rules/test_masking.py::test_a_subagent_for_another_person_restores_nothing_of_its_parents",
         ),
     ),
+    *in_file(
+        "acs_harness/masking/memory.py",
+        (
+            "leave-the-rest-of-a-partly-masked-value",
+            "all(self._uses[token] > 1 for token in masked.tokens)",
+            "False",
+            "guardian/rules/test_masking.py::test_a_value_is_masked_whole_where_a_rule_finds_only_a_part_of_it",
+        ),
+    ),
 ]

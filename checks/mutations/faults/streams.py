@@ -69,4 +69,13 @@ FAULTS = [
             "core/filtering/test_holding.py::test_tool_calls_wait_and_are_redacted",
         ),
     ),
+    *in_file(
+        "acs_harness/adapter/seam_stream.py",
+        (
+            "filter-two-blocks-as-one-text",
+            "chunk.ends_part or chunk.part not in (None, self._part)",
+            "chunk.ends_part",
+            "core/filtering/test_seam.py::test_each_part_joins_to_what_holding_gives",
+        ),
+    ),
 ]
