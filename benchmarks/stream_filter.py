@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -72,4 +73,9 @@ def _filtering(pieces: list[str]) -> list[float]:
             stream.add(chunk, chunk_text(chunk))
         stream.finish()
 
-    return timed(run, 1, PROCESSOR_TIME)
+    # Full collections would fall only in the long runs, and cost by all else that the process holds.
+    gc.disable()
+    try:
+        return timed(run, 1, PROCESSOR_TIME)
+    finally:
+        gc.enable()
