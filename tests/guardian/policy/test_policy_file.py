@@ -45,6 +45,11 @@ def test_a_good_file_is_summed_up_with_what_it_needs(check):
     assert "send_content" in lines[2]
 
 
+def test_a_limit_for_each_turn_says_what_makes_a_turn(check):
+    _, lines = check("version: 2\nrules: [{id: loops, budget: {calls: 25, per: turn}}]")
+    assert "need an adapter or guard.scope()" in lines[1]
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("mark", "encoding"),

@@ -46,6 +46,11 @@ def _notes(policy: Policy) -> list[str]:
         notes.append("The harness must send the user, tool or response hooks, as it does by default.")
     if any(rule.budget and rule.budget.every for rule in policy.rules):
         notes.append("Without --state or ACS_HARNESS_STATE, a restart resets the budgets.")
+    if policy.has_turn_budgets or any(rule.reads("session.labels") for rule in policy.rules):
+        notes.append(
+            "Labels and `per: turn` need an adapter or guard.scope(). "
+            "Under `acs-harness run` alone, they last for one call."
+        )
     if on_streams := [
         f"Rule `{rule.id}` {effect}." for rule in policy.rules if (effect := effect_on_streams(rule))
     ]:
