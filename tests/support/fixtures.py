@@ -23,7 +23,7 @@ def guardian():
     """Fails the test if a request was forged, replayed or against the schemas."""
     with ScriptedGuardian() as scripted:
         yield scripted
-    assert not scripted.rejected
+    assert not scripted.rejected, scripted.rejected
     assert not [f"{step.hook}: {error}" for step in scripted.steps for error in request_errors(step.envelope)]
 
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import uuid
 from contextlib import closing
 from urllib.parse import urlsplit
@@ -161,3 +162,14 @@ def test_its_guard_asks_it():
         assert guardian.wait_for("turnEnd")[0].metadata["agent_id"] == "mine"
         with pytest.raises(TimeoutError, match="turnStart"):
             guardian.wait_for("modelCallRequest", timeout=0)
+
+
+def test_a_request_that_is_cut_off_is_not_counted_as_rejected():
+    with (
+        ScriptedGuardian() as guardian,
+        socket.create_connection(("127.0.0.1", urlsplit(guardian.url).port)) as client,
+    ):
+        client.sendall(b"POST /acs HTTP/1.1\r\ncontent-length: 100\r\n\r\n{")
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(100) == b""
+    assert guardian.rejected == []

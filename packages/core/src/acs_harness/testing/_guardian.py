@@ -125,8 +125,12 @@ class ScriptedGuardian:
         return self._started
 
     def _serve(self, exchange: Exchange) -> None:
+        request = exchange.read_body()
+        if len(request) < int(exchange.headers.get("content-length", 0)):
+            # The connection ended in the middle of the request, as when a test stops the server.
+            return exchange.hang_up()
         try:
-            step = Step(json.loads(exchange.read_body()))
+            step = Step(json.loads(request))
             signer = Signer(derive_key(self.secret.encode(), step.session_id), self.key_id)
             reply = {"jsonrpc": "2.0", "id": step.envelope["id"]}
             rejection = self._admit(step, signer)
