@@ -1,4 +1,7 @@
-"""Streams that are filtered as they flow. These use the real Guardian, which says what to filter."""
+"""Streams that are filtered as they flow.
+
+These use the real Guardian, which says what to filter.
+"""
 
 import json
 import re
