@@ -194,7 +194,10 @@ def presidio(session: nox.Session) -> None:
 @nox.session(default=False)
 def mutations(session: nox.Session) -> None:
     """Plant one-line faults in a copy of the source, and see the tests catch each. `-- NAME` picks one."""
-    session.install(*PINS, *editable(), *requirements("tests/requirements.txt"))
+    # The tests of batches run a LangChain agent.
+    session.install(
+        *PINS, *editable("langchain"), "langchain-openai", *requirements("tests/requirements.txt")
+    )
     session.run("python", "-m", "checks.mutations", *session.posargs)
 
 
