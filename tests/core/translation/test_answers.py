@@ -123,7 +123,14 @@ def test_arguments_that_are_no_object_are_an_error(name):
 
 @every_format
 @pytest.mark.parametrize(
-    "ending", [b"", b'data: {"choi', sse({"error": {"message": "Busy.", "code": 503}}), sse("no JSON")]
+    "ending",
+    [
+        b"",
+        b'data: {"choi',
+        sse({"error": {"message": "Busy.", "code": 503}}),
+        sse("no JSON"),
+        b": one line\x0cor two\n\n",
+    ],
 )
 def test_a_stream_that_breaks_off_ends_in_an_error_and_gives_no_call(name, ending):
     answer = answer_to(name, sse(chunk({"content": "Look"})) + sse(chunk(CALLS["whole"][0])) + ending)

@@ -18,7 +18,7 @@ from acs_harness.formats.json_body import (
     parse_object,
 )
 from acs_harness.formats.openai.chat import ChatAnswer, ChunkAnswer
-from acs_harness.formats.sse import Event, SseSplitter
+from acs_harness.formats.sse import Event, ServerSentEvent, SseSplitter
 from acs_harness.translation.answers.writer import BAD_GATEWAY, Asked, Call, Completion, Finish, RouteFailure
 from acs_harness.translation.requests.chat import LONGEST_CALL_ID
 from acs_harness.translation.requests.members import json_text
@@ -69,28 +69,35 @@ def texts_of(message: JsonObject) -> tuple[str, str]:
     return reasoning, "".join(as_text(part.get("text")) or "" for part in parts if part.get("type") == "text")
 
 
+class _Frames(SseSplitter):
+    """Leaves each event unread, so that a broken one does not take those before it along."""
+
+    def event(self, raw: bytes) -> Event:
+        return Event(raw, raw)
+
+
 class Chunks:
     """The chunks of one stream. The methods raise `RouteFailure` and `Unreadable`."""
 
     def __init__(self) -> None:
         # Those that came before an error are kept.
         self.received: list[JsonObject] = []
-        self._splitter = SseSplitter()
+        self._splitter = _Frames()
         self._done = False
 
     def feed(self, data: bytes) -> None:
-        for event in self._splitter.feed(data):
-            self._take(event)
+        for frame in self._splitter.feed(data):
+            self._take(ServerSentEvent(frame.raw))
 
     def flush(self) -> None:
         """Take in a last event that no blank line has closed."""
         try:
             if (last := self._splitter.finish()) is not None:
-                self._take(last)
+                self._take(ServerSentEvent(last.raw))
         except Unreadable:
             raise RouteFailure(_CUT_OFF) from None
         finally:
-            self._splitter = SseSplitter()
+            self._splitter = _Frames()
 
     def finish(self, asked: Asked) -> Completion:
         self.flush()
