@@ -58,7 +58,7 @@ FAULTS = [
             "give-a-subagent-a-copy-of-its-own",
             "session.touched = self.parent.session.touched",
             "pass",
-            "guardian/engine/test_lost_sessions.py::test_a_subagent_on_a_replica_that_has_not_seen_the_tool",
+            "guardian/engine/test_lost_sessions.py::test_a_subagents_label_from_another_replica",
         ),
     ),
     *in_file(

@@ -66,7 +66,7 @@ FAULTS = [
             "pass-a-tool-call-before-the-verdict",
             "self._stopped |= text.waits",
             "pass",
-            "core/filtering/test_holding.py::test_tool_calls_wait_and_are_redacted",
+            "core/filtering/test_holding.py::test_a_tool_call_with_nothing_to_redact_waits_too",
         ),
     ),
     *in_file(

@@ -62,7 +62,7 @@ FAULTS = [
         (
             "release-the-rest-of-a-refused-stream",
             "self._rest = Relay(error=refusal)",
-            "self._rest = Relay([reading.rest()], error=refusal)",
+            "self._rest = Relay([self._reading.rest()], error=refusal)",
             "core/wire/test_streams.py::test_a_modify_of_a_live_answer_is_a_deny",
         ),
     ),

@@ -141,6 +141,12 @@ def test_tool_calls_wait_and_are_redacted(stream):
     assert json.loads(got.arguments) == {"card": "[CARD]"}
 
 
+def test_a_tool_call_with_nothing_to_redact_waits_too(stream):
+    got = stream(RESULT | CARDS, answer=Answer("", [ToolCall("pay", {"amount": 5})]))
+    assert (got.held_by, got.arguments_came_early) == ([], False)
+    assert json.loads(got.arguments) == {"amount": 5}
+
+
 def test_structured_output_stays_valid(stream):
     got = stream(RESULT | CARDS, answer='{"note": "on file", "card": 4111111111111111}')
     assert json.loads(got.text) == {"note": "on file", "card": "[CARD]"}

@@ -104,6 +104,8 @@ async def test_a_connection_is_refused_where_the_guardian_needs_the_text(guardia
         async with guardian.guard(routes=routed_to(provider), send_content=True).scope():
             await http_client("127.0.0.1", provider.port)
     assert not provider.requests and "judged by its address alone" in caplog.text
+    # The refusal comes before the connection, and not with its result.
+    assert not guardian.received("modelCallRequest")
 
 
 async def test_watch_mode_lets_a_denied_connection_go(guardian, provider):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 import pytest
 import redis
@@ -9,6 +10,7 @@ import redis
 from acs_harness import Denied
 from acs_harness.emitter import sessions
 from acs_harness_guardian import embedded
+from tests.core.toy import run_agent
 
 RULES = """
 - {id: crm, hook: toolCallResult, when: 'tool.name == "crm"', label: customer}
@@ -81,7 +83,26 @@ def test_a_replica_with_its_own_memory(policy, guard_at, replicas, touch, stoppe
         assert stopped_by(guard) == BOTH
 
 
-def test_a_subagent_on_a_replica_that_has_not_seen_the_tool(policy, guard_at, replicas, post, provider):
+def test_a_subagents_label_from_another_replica(policy, guard_at, replicas, post, provider):
+    servers = replicas(policy, "", "")
+    guard = guard_at(servers)
+    run_parent = partial(run_agent, guard, agent="parent", session="chat")
+
+    def child():
+        post(AFTER_CRM)
+        # The parent gets no later verdict from the replica that knows of the label.
+        servers.current = 0
+
+    run_parent(post)
+    servers.current = 1
+    with pytest.raises(Denied, match="does not know this session"):
+        run_parent(lambda: run_agent(guard, child, agent="child"))
+    with pytest.raises(Denied) as refusal:
+        run_parent(lambda: post(model="outside"))
+    assert set(refusal.value.reason_codes) == BOTH and len(provider.requests) == 2
+
+
+def test_an_inner_scopes_label_from_another_replica(policy, guard_at, replicas, post, provider):
     servers = replicas(policy, "", "")
     guard = guard_at(servers)
     with guard.scope(session="chat"):
