@@ -120,4 +120,7 @@ def ask(driver, mode, loop, guardian, server, inhouse, audit_file):
             if guard:
                 loop.run(guard.aclose())
 
+    # The server's cache of the prompt can tip a close choice of token, so every compared run finds it warm.
+    run(None, max_tokens=16)
+    server.work()
     return run

@@ -3,7 +3,8 @@ version: 1
 rules:
   - id: capped
     when: agent == "capped"
-    max_tokens: 4
+    # The Responses API takes no lower limit.
+    max_tokens: 16
   - id: rerouted
     when: agent == "rerouted"
     reroute: {route: inhouse, model: smol-inhouse}

@@ -7,8 +7,8 @@ import pytest
 from acs_harness import Denied
 from checks.real_model.servers import Work
 
-LIMIT = 12
-CAP = 4  # as in policy.yaml
+LIMIT = 32
+CAP = 16  # as in policy.yaml
 
 
 def work_in(result):
