@@ -80,10 +80,9 @@ async def _advance(advance: Function, agent_run: Any, /, *args: Any, **kwargs: A
     return node
 
 
-@_way_in("run:AgentRun._deliver_rejection_on_failure")
+@_way_in("run:AgentRun._deliver_buffered_events")
 def _deliver_last_events(deliver: Function, agent_run: Any, /, *args: Any, **kwargs: Any) -> Any:
-    guarded, manager = guarded_graph(agent_run.ctx.deps), deliver(agent_run, *args, **kwargs)
-    return manager if guarded is None else entered_under(guarded, manager)
+    return _call_under(guarded_graph(agent_run.ctx.deps), deliver, agent_run, *args, **kwargs)
 
 
 @_way_in("capabilities:CombinedCapability.before_node_run(ctx)")
