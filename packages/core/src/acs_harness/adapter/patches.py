@@ -77,7 +77,10 @@ class Patches:
                 self._apply(patch)
 
     def wrap(self, target: str, *, why: str, when: When = "install") -> Callable[[F], F]:
-        """Decorates `handler(original, *args, **kwargs)`, which is then called in the original's place."""
+        """Decorates `handler(original, *args, **kwargs)`, which is then called in the original's place.
+
+        A keyword that the handler does not take is passed on whenever it calls `original`.
+        """
 
         def declare(handler: F) -> F:
             self.declare(target, "wraps", why, when, functools.partial(_wrap, lambda _: handler, handler))
@@ -209,7 +212,7 @@ def names_in(target: str) -> Iterator[str]:
 
 def _wrap(handler_for: Callable[[Any], Function], declared: Function, hook: Hook) -> None:
     def make_wrapper(original: Any) -> Function:
-        handler = handler_for(original)
+        handler = _passing_on_new_keywords(handler_for(original), declared)
         return shaped(lambda *args, **kwargs: handler(original, *args, **kwargs), declared, original)
 
     # A name is wrapped once for each qualified name, so this one must be the handler's.
@@ -219,6 +222,23 @@ def _wrap(handler_for: Callable[[Any], Function], declared: Function, hook: Hook
     hook.wrap(make_wrapper)
     if was_static:
         setattr(owner, name, staticmethod(getattr(owner, name)))
+
+
+def _passing_on_new_keywords(handler: Function, declared: Function) -> Function:
+    """A newer framework may add keywords. Those that the handler does not name go to the original."""
+    parameters = inspect.signature(declared).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return handler
+
+    def handle(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        new = {name: kwargs.pop(name) for name in kwargs.keys() - parameters.keys()}
+
+        def with_new(*args: Any, **kwargs: Any) -> Any:
+            return original(*args, **kwargs, **new)
+
+        return handler(functools.wraps(original)(with_new) if new else original, *args, **kwargs)
+
+    return handle
 
 
 def _module_of(hook: Hook) -> str:
