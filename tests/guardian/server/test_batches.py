@@ -31,7 +31,7 @@ class Front:
 
     def __init__(self, policy):
         self.app = create_app(str(policy), Keyring({KEY_ID: SECRET}))
-        self.posts, self.answer = [], None
+        self.posts, self.answer, self.batch_delay = [], None, 0
         self.port = free_port()
         self.server = uvicorn.Server(uvicorn.Config(self, port=self.port, lifespan="off", log_level="error"))
         self.thread = threading.Thread(target=self.server.run)
@@ -46,6 +46,8 @@ class Front:
         sent = json.loads(body)
         if self.answer and (response := self.answer(sent)):
             return await response(scope, receive, send)
+        if isinstance(sent, list):
+            await asyncio.sleep(self.batch_delay)
         self.posts.append(
             [each["method"].split("/")[1] for each in (sent if isinstance(sent, list) else [sent])]
         )
@@ -183,6 +185,8 @@ def test_a_changed_policy_stops_the_request_that_a_queued_step_travels_with(
 @each_mode
 def test_no_parallel_tool_runs_ahead_of_the_answer_that_asked_for_it(front_for, provider, write_policy, mode):
     front, stricter = front_for(), write_policy("- {id: late, hook: modelCallResult, deny: No.}")
+    # A slow batch gives the other tool calls time to overtake it.
+    front.batch_delay = 0.3
     agent = Agent(front.guard(), provider, calls=6, on_request=lambda _: front.use(stricter))
     with pytest.raises(Denied):
         agent.run(mode)
