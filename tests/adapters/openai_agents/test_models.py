@@ -95,6 +95,8 @@ async def test_a_model_that_is_no_subclass_of_model(guardian, runner):
         local._answer()
 
     duck = SimpleNamespace(get_response=get_response, get_default_model_settings=lambda: None)
+    # The SDK asks this of every model, since 0.30 at the latest.
+    duck._reports_dispatch = lambda stream: False
     guardian.on("modelCallRequest").deny()
     with pytest.raises(OpenAIAgentsDenied):
         await runner.run(
